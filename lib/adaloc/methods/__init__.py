@@ -1,0 +1,1 @@
+"""Search, segmentation, models and metrics. They know no paths, data set names or plots."""

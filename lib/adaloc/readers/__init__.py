@@ -1,0 +1,1 @@
+"""Readers for the scan files and floor plans that people have."""

@@ -1,0 +1,1 @@
+"""Running notebooks, and keeping what they produce."""

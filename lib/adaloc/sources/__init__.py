@@ -1,0 +1,1 @@
+"""Where built-in surveys come from: the public registry and the simulator."""
