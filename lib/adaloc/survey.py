@@ -1,6 +1,6 @@
 """A survey: scans, and where each was taken."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,10 @@ def complete_labels(labels: Any) -> pd.DataFrame:
     labels = labels.assign(**{name: value for name, value in defaults.items() if name not in labels})
     labels = labels.astype({"x": float, "y": float, "z": float})
     bad = ~np.isfinite(labels[PLACE[:3]].to_numpy()).all(axis=1) | labels[PLACE[3:]].isna().any(axis=1)
+    if bad.any() and bad.all() and labels["x"].isna().all():
+        raise InputError(
+            "These scans' positions are withheld or missing, so they cannot be scored or learned."
+        )
     if bad.any():
         raise InputError(
             f"{bad.sum()} scans lack a position, floor or building (the first is row {bad.idxmax()!r}). "
@@ -48,7 +52,7 @@ class Survey:
     labels: pd.DataFrame
     name: str = "survey"
     simulated: bool = False
-    notes: tuple[str, ...] = field(default=())
+    notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.rss)
@@ -60,6 +64,11 @@ class Survey:
     def title(self) -> str:
         """The name as figures and tables show it."""
         return f"{self.name} (simulated)" if self.simulated else self.name
+
+    @property
+    def has_positions(self) -> bool:
+        """False for scans that came without labels, or whose labels are withheld."""
+        return "x" in self.labels and bool(self.labels["x"].notna().any())
 
     def take(self, rows: Any) -> "Survey":
         """The scans at these row numbers, or where this mask is true."""

@@ -1,0 +1,57 @@
+"""What plain k-NN and the cascade share: scans and labels in, a table of places out."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+from sklearn.base import BaseEstimator
+
+from adaloc.errors import InputError
+from adaloc.methods.metrics import evaluate
+from adaloc.methods.signals import AccessPoints, as_scans, training_set
+from adaloc.projection import projection_of, with_degrees
+
+
+class BaseLocalizer(BaseEstimator):
+    """Subclasses see the positive representation, and buildings and floors numbered from 0 in order."""
+
+    def _fit(self, signals: csr_array, classes: np.ndarray, points: np.ndarray) -> None:
+        raise NotImplementedError
+
+    def _predict(self, signals: csr_array) -> tuple[np.ndarray, np.ndarray]:
+        raise NotImplementedError
+
+    def fit(self, rss: Any, labels: Any) -> Self:
+        """Learn from scans in dBm and their labels, of which only x and y are needed."""
+        scans, labels = training_set(rss, labels)
+        self.access_points_, self.projection_ = AccessPoints(scans), projection_of(labels)
+        self.zero_dbm_ = scans.dbm.data.min() - 1
+        buildings, self.buildings_ = pd.factorize(labels["building"].to_numpy(), sort=True)
+        floors, self.floors_ = pd.factorize(labels["floor"].to_numpy(), sort=True)
+        points = labels[["x", "y", "z"]].to_numpy()
+        self._fit(scans.above(self.zero_dbm_), np.column_stack([buildings, floors]), points)
+        return self
+
+    def _signals(self, rss: Any) -> tuple[csr_array, pd.Index | None]:
+        if not hasattr(self, "access_points_"):
+            raise InputError(f"This {type(self).__name__} is not fitted. Call fit(rss, labels) first.")
+        given = as_scans(rss)
+        scans = self.access_points_.match(given)
+        if len(scans) > 1 and given.dbm.nnz and not scans.dbm.nnz:
+            raise InputError(
+                "These scans share no access point with the training scans. Is the site the same?"
+            )
+        return scans.above(self.zero_dbm_), scans.index
+
+    def predict(self, rss: Any) -> pd.DataFrame:
+        """x, y, z, floor and building of each scan, with the input's index."""
+        signals, index = self._signals(rss)
+        classes, points = self._predict(signals)
+        columns = dict(zip("xyz", points.T, strict=True))
+        columns |= {"floor": self.floors_[classes[:, 1]], "building": self.buildings_[classes[:, 0]]}
+        return with_degrees(pd.DataFrame(columns, index=index, copy=False), self.projection_)
+
+    def score(self, rss: Any, labels: Any) -> float:
+        """The mean 3D error, negated so that higher is better, as scikit-learn's searches expect."""
+        return -evaluate(labels, self.predict(rss))["mean_3d"]

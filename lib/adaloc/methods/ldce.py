@@ -1,0 +1,183 @@
+"""Locally dense cluster expansion (Laska et al., section 4): areas that follow where the scans are."""
+
+from collections.abc import Iterable
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+from scipy.spatial import KDTree
+from sklearn.base import BaseEstimator, clone
+
+from adaloc.errors import InputError, unknown
+from adaloc.methods.areas import SHAPES, enclose, locate, xy
+from adaloc.methods.base_clusters import Floor, base_clusters
+from adaloc.methods.merging import expand
+from adaloc.methods.signals import NOT_HEARD, training_set
+from adaloc.methods.walls import wall_grid
+
+SIGNAL_SCALES = ("shared", "column", "dBm")
+
+
+class LDCE(BaseEstimator):
+    """Segment one floor into areas. Settings left as None are derived from the survey.
+
+    stop_size, min_members: a merged cluster with more scans than `stop_size` is final; so is a leftover
+        one with more than `min_members`.
+    max_eps: clusters this far apart by Eq. 6, in m, are not merged.
+    eps, min_samples: DBSCAN's settings for the base clusters, on Eq. 5.
+    wall_penalty, signal_penalty, overlap_penalty: θ, ζ and η, in m.
+    shape: "convex", "box" or "concave".
+    signal_scale: signals run from 0 to 1 on one "shared" scale or by "column", or stay in "dBm".
+
+    After `fit`: `labels_` (each scan's cluster, −1 for noise), `areas_` (polygons), `settings_`
+    (with the derived values), `base_labels_` and `merges_`.
+
+    >>> positions = [[0, 0], [1, 0], [0, 1], [30, 0], [31, 0], [30, 1]]
+    >>> ldce = LDCE(stop_size=5, min_members=2, max_eps=10, eps=2, min_samples=2)
+    >>> ldce.fit([{"a": -50}] * 6, positions).labels_.tolist()
+    [0, 0, 0, 1, 1, 1]
+    """
+
+    def __init__(
+        self,
+        stop_size: int | None = None,
+        min_members: int | None = None,
+        max_eps: float | None = None,
+        eps: float | None = None,
+        min_samples: int | None = None,
+        wall_penalty: float = 5,
+        signal_penalty: float = 2,
+        overlap_penalty: float = 20,
+        shape: str = "convex",
+        signal_scale: str = "shared",
+    ) -> None:
+        self.stop_size, self.min_members, self.max_eps = stop_size, min_members, max_eps
+        self.eps, self.min_samples = eps, min_samples
+        self.wall_penalty, self.signal_penalty = wall_penalty, signal_penalty
+        self.overlap_penalty, self.shape, self.signal_scale = overlap_penalty, shape, signal_scale
+
+    def fit(self, rss: Any, labels: Any, walls: Any = None) -> Self:
+        """Segment the scans of one floor. `walls` is a FloorPlan, a (W, 4) array or None."""
+        floor = self._floor(rss, labels, walls)
+        self._expand(floor, *_settle(floor, self.get_params()))
+        if not self.areas_:
+            raise InputError(self._why_no_areas(floor.points))
+        return self
+
+    def locate(self, labels: Any, nearest: bool = False) -> np.ndarray:
+        """The area that each x, y lies in; else −1, or the nearest area."""
+        return locate(self.areas_, labels, nearest)
+
+    def stage(self, merges: int) -> np.ndarray:
+        """Each scan's cluster after this many merges, numbered as in `merges_`; −1 for noise."""
+        count, done = self.base_labels_.max() + 1, self.merges_[["a", "b"]].to_numpy()[:merges]
+        home = np.append(np.arange(count + len(done)), -1)
+        for step in reversed(range(len(done))):
+            home[done[step]] = home[count + step]
+        return home[self.base_labels_]
+
+    def _floor(self, rss: Any, labels: Any, walls: Any) -> Floor:
+        for name, value in self.get_params().items():
+            choices: Any = {"shape": SHAPES, "signal_scale": SIGNAL_SCALES}.get(name)
+            if choices and value not in choices:
+                raise unknown(name, value, choices)
+            if not choices and value is not None and not (isinstance(value, Real) and 0 <= value < np.inf):
+                raise InputError(f"LDCE's {name} must be a number of 0 or more, found {value!r}.")
+        scans, labels = training_set(rss, labels)
+        if len(labels[["building", "floor"]].drop_duplicates()) > 1:
+            raise InputError(
+                "LDCE segments one floor. Choose it with survey.select(building=..., floor=...)."
+            )
+        signals = _scaled(scans.above(NOT_HEARD), self.signal_scale)
+        sparse = (signals.indptr.astype(np.int64), signals.indices.astype(np.int64), signals.data)
+        points, penalties = np.ascontiguousarray(xy(labels)), (self.wall_penalty, self.signal_penalty)
+        return Floor(points, sparse, signals.shape[1], wall_grid(walls), *map(float, penalties))
+
+    def _expand(self, floor: Floor, settings: dict[str, Any], base: np.ndarray) -> Self:
+        self.settings_, self.base_labels_ = settings, base
+        limits = (settings[name] for name in ("stop_size", "min_members", "max_eps", "overlap_penalty"))
+        self.labels_, merges = expand(floor, base, *limits)
+        whole = merges.astype(int)
+        self.merges_ = pd.DataFrame(
+            {"a": whole[:, 0], "b": whole[:, 1], "distance": merges[:, 2], "size": whole[:, 3]}
+        )
+        order = np.argsort(self.labels_, kind="stable")
+        members = np.split(
+            floor.points[order], np.searchsorted(self.labels_[order], range(self.labels_.max() + 1))
+        )
+        self.areas_ = [enclose(points, self.shape) for points in members[1:]]
+        return self
+
+    def _why_no_areas(self, points: np.ndarray) -> str:
+        settings = self.settings_
+        if self.base_labels_.max() >= 0:
+            stage = self.stage(len(self.merges_))
+            return (
+                f"No areas: the largest cluster has {np.bincount(stage[stage >= 0]).max()} of {len(points)} scans, "
+                f"and min_members={settings['min_members']}. Lower min_members, or raise eps or max_eps."
+            )
+        gap = np.median(KDTree(points).query(points, k=2)[0][:, 1])
+        return (
+            f"No areas: all {len(points)} scans are noise at eps={settings['eps']:g} m. The median gap between "
+            f"scans is {gap:.1f} m, and signals and walls add to it; raise eps, or leave it out to derive it."
+        )
+
+
+def _scaled(signals: csr_array, scale: str) -> csr_array:
+    signals = signals[:, np.unique(signals.indices)].sorted_indices()
+    if scale == "shared":
+        signals.data /= signals.data.max() or 1
+    elif scale == "column":
+        spread = signals.max(axis=0).toarray() - signals.min(axis=0).toarray()
+        signals.data /= np.where(spread > 0, spread, 1)[signals.indices]
+    return signals
+
+
+def _settle(floor: Floor, given: dict[str, Any]) -> tuple[dict[str, Any], np.ndarray]:
+    """Settings with the missing ones derived, and the base clusters that they give.
+
+    The proportions are Table 1's. For eps, section 5.1.2 asks for little noise and no base cluster
+    above stop_size, so eps grows until the first is met or the second would fail.
+    """
+    settings = {name: value for name, value in given.items() if value is not None}
+    size, diagonal = len(floor.points), float(np.hypot(*np.ptp(floor.points, axis=0)))
+    stop_size = settings.setdefault(
+        "stop_size", max(round(size / 14), min(20, size // 3), settings.get("min_members", 0))
+    )
+    settings.setdefault("min_members", int(0.6 * stop_size))
+    min_samples = max(1, settings.get("min_samples", 3))
+    eps = settings.get("eps", 0.5)
+    base = base_clusters(floor, eps, min_samples)
+    if "eps" not in settings:
+        while np.mean(base < 0) > 0.15 and eps < diagonal + 50:
+            wider = base_clusters(floor, round(eps * 1.2, 2), min_samples)
+            sizes = np.bincount(wider[wider >= 0])
+            if sizes[sizes > stop_size].sum() > size / 4:
+                break
+            eps, base = round(eps * 1.2, 2), wider
+        # On a regular grid, scans go from noise to one cluster at a stroke: there, call none of them noise.
+        if np.mean(base < 0) > 1 / 3 and "min_samples" not in settings:
+            min_samples, base = 1, base_clusters(floor, eps, 1)
+    settings.setdefault("max_eps", round(max(diagonal / 3, 10 * eps), 1))
+    settings |= {"eps": eps, "min_samples": min_samples}
+    return {name: settings[name] for name in given}, base
+
+
+def segmentation_pool(
+    ldce: LDCE, sizes: Iterable[tuple[int, int]], rss: Any, labels: Any, walls: Any = None
+) -> dict[tuple[int, int], LDCE]:
+    """A fitted copy of `ldce` for each (min_members, stop_size), all from the same base clusters.
+
+    Segmentations with fewer than two areas are left out.
+    """
+    floor = ldce._floor(rss, labels, walls)
+    settings, base = _settle(floor, ldce.get_params())
+    pool = {}
+    for min_members, stop_size in sizes:
+        own = {"min_members": min_members, "stop_size": stop_size}
+        member = clone(ldce).set_params(**own)._expand(floor, settings | own, base)
+        if len(member.areas_) >= 2:
+            pool[min_members, stop_size] = member
+    return pool
