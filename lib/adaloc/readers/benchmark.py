@@ -2,32 +2,23 @@
 
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-from scipy.io import loadmat
-
-from adaloc.access_points import positional_names
-from adaloc.survey import PLACE, Survey, complete_labels
+from adaloc.readers.matlab import matlab_split
+from adaloc.readers.reading import Reading
+from adaloc.readers.surveys import read_survey
+from adaloc.survey import Survey, complete_labels
 
 
 def read_mat(path: str | Path) -> tuple[Survey, Survey]:
-    """The training and the test survey in a `.mat` file."""
-    tables = loadmat(path)["database"][0, 0]
-    name = Path(path).stem
-    return (
-        _survey(tables["trainingMacs"], tables["trainingLabels"], name),
-        _survey(tables["testMacs"], tables["testLabels"], name),
-    )
+    """The training and the test survey in a `.mat` file, with labels as stored: withheld ones are all zero."""
+    file = Path(path)
+
+    def survey(split: str) -> Survey:
+        rss, labels = (table.reset_index(drop=True) for table in matlab_split(file, split, Reading()))
+        return Survey(rss, complete_labels(labels), file.stem)
+
+    return survey("train"), survey("test")
 
 
 def read_pair(rss_path: str | Path, coordinates_path: str | Path) -> Survey:
     """A table of signals, and one of x, y, z, floor and building with the same rows."""
-    rss, places = (pd.read_csv(path, header=None).to_numpy() for path in (rss_path, coordinates_path))
-    return _survey(rss, places, Path(rss_path).stem)
-
-
-def _survey(signals: np.ndarray, places: np.ndarray, name: str) -> Survey:
-    rss = np.where(signals == 100, np.nan, signals.astype(float))
-    labels = complete_labels(places)
-    labels[PLACE[3:]] = labels[PLACE[3:]].round().astype(int)
-    return Survey(pd.DataFrame(rss, columns=positional_names(rss.shape[1]), copy=False), labels, name)
+    return read_survey(rss_path, coordinates=coordinates_path, not_heard=100)

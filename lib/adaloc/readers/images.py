@@ -1,6 +1,5 @@
 """Walls traced from a picture of a floor plan."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,17 +11,21 @@ from skimage.filters import threshold_otsu
 from adaloc.errors import InputError
 from adaloc.readers.tracing import centre_lines
 
+IMAGES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".webp")
 MAX_PIXELS = 50_000_000
 FRAME = 2  # pixels at the edge, where a plotted plan has its axes
 MARK = 0.02  # a mark on its own that is smaller than this share of the image is a tick, letter or speck
 
 
-def trace_image(path: Path, extent: Sequence[float]) -> np.ndarray:
+def trace_image(path: Path, extent: np.ndarray) -> np.ndarray:
     """The walls' centre lines, for an image whose edges lie at `extent` (left, right, bottom, top)."""
     ink = _without_marks(_ink(path))
     left, right, bottom, top = extent
     scale = np.array([(right - left) / ink.shape[1], (bottom - top) / ink.shape[0]])
-    return shapely.transform(centre_lines(ink), lambda pixel: (pixel + 0.5) * scale + (left, top))
+    lines = centre_lines(ink)
+    return shapely.transform(
+        lines[~_is_tick(lines, ink.shape)], lambda pixel: (pixel + 0.5) * scale + (left, top)
+    )
 
 
 def _ink(path: Path) -> np.ndarray:
@@ -47,3 +50,12 @@ def _without_marks(ink: np.ndarray) -> np.ndarray:
     marks, _ = ndimage.label(inner, np.ones((3, 3)))
     sizes = [max(side.stop - side.start for side in box) for box in ndimage.find_objects(marks)]
     return (np.array([0, *sizes]) > MARK * max(ink.shape))[marks]
+
+
+def _is_tick(lines: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """A tick that runs into the building: a short line straight in from the image's edge."""
+    boxes = shapely.bounds(lines)
+    low, high, size = boxes[:, :2], boxes[:, 2:], MARK * max(shape)
+    from_edge = np.minimum(low, np.array(shape[::-1]) - high) < size / 8
+    inwards = high - low > 4 * (high - low)[:, ::-1]
+    return (from_edge & inwards).any(axis=1) & (shapely.length(lines) < size)

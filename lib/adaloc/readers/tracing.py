@@ -10,6 +10,7 @@ TOLERANCE = 1.5  # pixels by which a wall may leave the skeleton
 
 def centre_lines(ink: np.ndarray) -> np.ndarray:
     """LineStrings along the middle of each stroke, in (column, row) of pixel centres."""
+    ink = _without_pinholes(ink)
     lines = _merge(_links(skeletonize(ink)))
     if len(lines):
         lines = _merge(lines[~_is_spur(lines, ink)])
@@ -29,13 +30,21 @@ def segments(lines: np.ndarray) -> np.ndarray:
 def outline(walls: np.ndarray, gap: float = 3.0) -> shapely.Geometry | None:
     """What the walls enclose, once openings up to `gap` metres are closed; their hull if that is little."""
     lines = shapely.linestrings(walls.reshape(-1, 2, 2))
-    grown = shapely.union_all(shapely.buffer(lines, gap / 2, cap_style="square"))
+    grown = shapely.union_all(shapely.buffer(lines, gap / 2, quad_segs=4))
     filled = shapely.union_all(shapely.polygons(shapely.get_exterior_ring(shapely.get_parts(grown))))
-    enclosed = filled.buffer(-gap / 2 - 1e-3, join_style="mitre").simplify(0.1)
+    enclosed = filled.buffer(-gap / 2).simplify(0.05)
     hull = shapely.multilinestrings(lines).convex_hull
     if hull.area == 0:
         return None
     return enclosed if enclosed.area > 0.2 * hull.area else hull
+
+
+def _without_pinholes(ink: np.ndarray) -> np.ndarray:
+    """Each speck of background inside a stroke would split its centre line in two."""
+    edge = np.count_nonzero(ink[1:] != ink[:-1]) + np.count_nonzero(ink[:, 1:] != ink[:, :-1])
+    stroke = 2 * np.count_nonzero(ink) / max(edge, 1)
+    holes, _ = ndimage.label(~ink)
+    return ink | (np.bincount(holes.ravel()) < stroke**2)[holes]
 
 
 def _links(skeleton: np.ndarray) -> np.ndarray:
