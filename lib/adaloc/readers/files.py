@@ -51,7 +51,8 @@ def companions(file: File) -> dict[str, File]:
         beside = {other.name.lower(): other for other in file.parent.iterdir()}
         for kind, words in _COMPANIONS.items():
             names = [f"{parts[1]}{word}{parts[2]}".lower() for word in words]
-            found |= {kind: beside[name] for name in reversed(names) if name in beside}
+            if present := [name for name in names if name in beside]:
+                found[kind] = beside[present[0]]
     return found
 
 

@@ -1,6 +1,7 @@
 """Floor numbers, from their names or from heights."""
 
 import re
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -20,13 +21,19 @@ _NUMBERED = re.compile(rf"{_WORD}?[ _]?([+-]?\d+(?:[.,]\d+)?)(?:st|nd|rd|th|\.)?
 def parse_floors(column: pd.Series, reading: Reading) -> np.ndarray:
     """Whole numbers: G is 0, B1 is −1, and 3F or "Level 3" is 3."""
     codes, names = cells.distinct(column)
-    given = {str(name).lower(): number for name, number in reading.floors.items()}
-    lower = [(name or "").lower() for name in names]
-    floors = np.array([given.get(name, _number(name)) for name in lower], dtype=float)[codes]
+    floors = np.array([_number(name or "", reading.floors) for name in names], dtype=float)[codes]
     advice = 'Give any other floor a number with floors={"M": 1} (--floor-name M=1).'
     whole = (np.abs(floors - floors.round()) < 0.1) & (np.abs(floors) < 1e9)
     cells.require(column, whole, "a floor such as 2, -1, G or B1", advice)
     return floors.round().astype(int)
+
+
+def floor_number(name: str, given: Mapping[str, int] | None = None) -> int:
+    """The number of a floor as a user types it, such as "B1"."""
+    number = float(_number(name, given or {}))
+    if not number.is_integer():
+        raise InputError(f"Expected a floor such as 2, -1, G or B1, found {name!r}.")
+    return int(number)
 
 
 def floors_from_heights(labels: pd.DataFrame, known: pd.DataFrame | None) -> np.ndarray:
@@ -47,7 +54,11 @@ def floors_from_heights(labels: pd.DataFrame, known: pd.DataFrame | None) -> np.
     return floors
 
 
-def _number(name: str) -> float:
+def _number(name: str, given: Mapping[str, int]) -> float:
+    name = name.strip().lower()
+    for spelling, number in given.items():
+        if str(spelling).lower() == name:
+            return number
     if _GROUND.fullmatch(name):
         return 0
     if below := _BASEMENT.fullmatch(name):
