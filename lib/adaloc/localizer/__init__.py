@@ -1,0 +1,1 @@
+"""The localizer with nothing to tune. docs/localizer.md explains the method."""
