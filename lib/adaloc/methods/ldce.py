@@ -78,13 +78,17 @@ class LDCE(BaseEstimator):
             home[done[step]] = home[count + step]
         return home[self.base_labels_]
 
-    def _floor(self, rss: Any, labels: Any, walls: Any) -> Floor:
+    def check_settings(self) -> None:
+        """Raise an error that names the first setting out of range."""
         for name, value in self.get_params().items():
             choices: Any = {"shape": SHAPES, "signal_scale": SIGNAL_SCALES}.get(name)
             if choices and value not in choices:
                 raise unknown(name, value, choices)
             if not choices and value is not None and not (isinstance(value, Real) and 0 <= value < np.inf):
                 raise InputError(f"LDCE's {name} must be a number of 0 or more, found {value!r}.")
+
+    def _floor(self, rss: Any, labels: Any, walls: Any) -> Floor:
+        self.check_settings()
         scans, labels = training_set(rss, labels)
         if len(labels[["building", "floor"]].drop_duplicates()) > 1:
             raise InputError(
@@ -135,6 +139,11 @@ def _scaled(signals: csr_array, scale: str) -> csr_array:
     return signals
 
 
+def derived_stop_size(scans: int) -> int:
+    """About a fourteenth of the scans, as on both of the paper's sites, and 20 or more where there is room."""
+    return max(round(scans / 14), min(20, scans // 3))
+
+
 def _settle(floor: Floor, given: dict[str, Any]) -> tuple[dict[str, Any], np.ndarray]:
     """Settings with the missing ones derived, and the base clusters that they give.
 
@@ -143,9 +152,7 @@ def _settle(floor: Floor, given: dict[str, Any]) -> tuple[dict[str, Any], np.nda
     """
     settings = {name: value for name, value in given.items() if value is not None}
     size, diagonal = len(floor.points), float(np.hypot(*np.ptp(floor.points, axis=0)))
-    stop_size = settings.setdefault(
-        "stop_size", max(round(size / 14), min(20, size // 3), settings.get("min_members", 0))
-    )
+    stop_size = settings.setdefault("stop_size", max(derived_stop_size(size), settings.get("min_members", 0)))
     settings.setdefault("min_members", int(0.6 * stop_size))
     min_samples = max(1, settings.get("min_samples", 3))
     eps = settings.get("eps", 0.5)

@@ -18,12 +18,20 @@ Split = tuple[Survey, Survey]
 
 @dataclass(frozen=True)
 class Dataset:
-    """`read` takes the paths of `files`; `plan` takes a building and a floor."""
+    """`read` takes the paths of `files`; `plan` takes a building and a floor.
+
+    `study` names the case study of Laska et al. whose settings suit floor 0.
+    """
 
     read: Callable[..., Split]
     files: tuple[str, ...] = ()
     plan: Callable[[Any, Any], FloorPlan | None] = lambda building, floor: None
     plan_files: tuple[str, ...] = ()
+    study: str | None = None
+
+    @property
+    def all_files(self) -> tuple[str, ...]:
+        return self.files + self.plan_files
 
 
 def _mat(path: Any) -> Split:
@@ -63,7 +71,9 @@ def _tampere_plan(building: Any, floor: Any) -> FloorPlan:
 
 def _tampere(mat: str, *splits: str) -> Dataset:
     logs = (f"{split}_{log}_21Aug17.csv" for split in splits for log in ("date", "device"))
-    return Dataset(_crowdsourced, (mat, *logs), _tampere_plan, tuple(f"{n}OG.png" for n in range(1, 6)))
+    return Dataset(
+        _crowdsourced, (mat, *logs), _tampere_plan, tuple(f"{n}OG.png" for n in range(1, 6)), "Tampere"
+    )
 
 
 def _simulated(length: float = 84, **settings: Any) -> Dataset:
@@ -76,7 +86,7 @@ def _simulated(length: float = 84, **settings: Any) -> Dataset:
 
 
 DATASETS = {
-    "office": _simulated(),
+    "office": replace(_simulated(), study="RWTH"),
     "campus": _simulated(length=60, buildings=3, floors=3, scans=2700, devices=8, seed=1),
     **{
         name: Dataset(_mat, (f"{name}.mat",))

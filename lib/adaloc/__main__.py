@@ -1,0 +1,5 @@
+"""`python -m adaloc` is the `adaloc` command."""
+
+from adaloc.cli import main
+
+main()

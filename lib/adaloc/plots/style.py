@@ -1,0 +1,87 @@
+"""One look for every figure: a colour-blind-safe palette, and one colour for each model."""
+
+from collections.abc import Callable
+from functools import wraps
+from io import BytesIO
+from typing import Any, ParamSpec
+
+import matplotlib
+import numpy as np
+import seaborn as sns
+from matplotlib.figure import Figure
+
+Arguments = ParamSpec("Arguments")
+
+PALETTE = sns.color_palette("colorblind")
+BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, GREY, YELLOW, SKY = PALETTE
+MODEL_COLOURS = {
+    "DNN": BLUE, "CNN": ORANGE, "SVM": GREEN, "k-NN (k=2)": RED, "k-NN (k=3)": PURPLE, "k-NN (k=5)": BROWN,
+    "DNN (reg)": SKY, "1NN": RED, "W3NN": PURPLE, "NN → NN → 1NN": BLUE, "NN → NN → W3NN": SKY,
+    "DT → DT → W3NN": GREEN, "Localizer": "black",
+}  # fmt: skip
+_SETTINGS: Any = {
+    **sns.axes_style("ticks"),
+    "font.family": "DejaVu Sans",
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "legend.frameon": False,
+    "text.parse_math": False,  # a $ in a site's name stays a $
+}
+
+
+def styled(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
+    """Draw in the project's style, and leave the caller's Matplotlib settings alone."""
+
+    @wraps(draw)
+    def in_style(*arguments: Arguments.args, **options: Arguments.kwargs) -> Figure:
+        with matplotlib.rc_context(_SETTINGS):
+            return draw(*arguments, **options)
+
+    return in_style
+
+
+def png(figure: Figure, dpi: float = 100) -> bytes:
+    image = BytesIO()
+    figure.savefig(image, format="png", dpi=dpi, metadata={"Software": None})
+    return image.getvalue()
+
+
+class _Shown(Figure):
+    """A notebook shows this figure without pyplot, which would keep every figure alive."""
+
+    def _repr_png_(self) -> bytes:
+        return png(self)
+
+
+def panels(
+    title: str, rows: int = 1, columns: int = 1, size: tuple[float, float] = (8, 3.6), **shared: Any
+) -> tuple[Figure, np.ndarray]:
+    """A titled figure of this size in inches, and its axes in reading order."""
+    figure = _Shown(figsize=size, layout="constrained")
+    figure.suptitle(title, fontsize=11)
+    return figure, figure.subplots(rows, columns, squeeze=False, **shared).ravel()
+
+
+def colours(models: Any) -> dict[str, Any]:
+    """Each model's own colour; spare ones for models that have none."""
+    models = list(dict.fromkeys(models))
+    spare = [
+        colour for colour in PALETTE if colour not in [MODEL_COLOURS.get(model) for model in models]
+    ] or [GREY]
+    return {
+        model: MODEL_COLOURS.get(model, spare[number % len(spare)]) for number, model in enumerate(models)
+    }
+
+
+def shared_legend(figure: Figure, axes: Any, title: str | None = None) -> None:
+    """One legend beside the panels, in place of theirs."""
+    entries = {}
+    for panel in axes:
+        handles, labels = panel.get_legend_handles_labels()
+        entries |= dict(zip(labels, handles, strict=True))
+        if panel.get_legend():
+            panel.get_legend().remove()
+    figure.legend(entries.values(), entries.keys(), loc="outside right center", title=title)

@@ -1,0 +1,78 @@
+"""Executing the notebooks with papermill, in the Python that adaloc is installed in."""
+
+import logging
+import sys
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+from papermill import PapermillExecutionError, execute_notebook
+
+from adaloc.errors import InputError, unknown
+from adaloc.folders import SHIPPED
+from adaloc.running.parameters import assigned
+
+NOTEBOOKS = SHIPPED / "notebooks"
+
+
+def find(name: str) -> Path:
+    """A notebook by its path, its name, its number, or the words after the number."""
+    if name.endswith(".ipynb") and Path(name).is_file():
+        return Path(name)
+    shipped = {path.stem: path for path in sorted(NOTEBOOKS.glob("*.ipynb"))}
+    for stem, path in shipped.items():
+        if name.removesuffix(".ipynb").zfill(2) in (stem, *stem.split("_", 1)):
+            return path
+    raise unknown("notebook", name, shipped)
+
+
+def defaults(notebook: Path) -> dict[str, Any]:
+    """The notebook's parameters and their default values."""
+    cells = nbformat.read(notebook, 4).cells
+    return assigned("\n".join(cell.source for cell in cells if "parameters" in cell.metadata.get("tags", [])))
+
+
+class _OwnKernel(AsyncKernelManager):
+    """Ignores installed kernels, since one named python3 may belong to another environment."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options, kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
+
+
+def _tidy(path: Path) -> None:
+    """Drop progress bars, run times and live widgets, which mean nothing once the kernel has gone."""
+    notebook = nbformat.read(path, 4)
+    notebook.metadata = {"kernelspec": notebook.metadata.kernelspec, "language_info": {"name": "python"}}
+    for cell in notebook.cells:
+        cell.metadata = {"tags": cell.metadata.tags} if cell.metadata.get("tags") else {}
+        if cell.cell_type == "code":
+            cell.outputs = [
+                output
+                for output in cell.outputs
+                if not (output.get("name") == "stderr" and "\r" in output.text)
+            ]
+            for output in cell.outputs:
+                output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)
+    nbformat.write(notebook, path)
+
+
+def execute(notebook: Path, target: Path, parameters: dict[str, Any]) -> None:
+    """Run a notebook, and save it with its outputs at `target` even if it fails."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    logging.getLogger("papermill").setLevel(logging.ERROR)
+    try:
+        # papermill formats its paths, so braces in a folder's name are doubled.
+        source, saved = (str(path).replace("{", "{{").replace("}", "}}") for path in (notebook, target))
+        execute_notebook(
+            source, saved, parameters, kernel_name="python3", kernel_manager_class=_OwnKernel, progress_bar=False,
+            request_save_on_cell_execute=False, stderr_file=sys.stderr, extra_arguments=["--log-level=ERROR"],
+        )  # fmt: skip
+    except PapermillExecutionError as error:
+        if error.ename in ("InputError", "UnavailableError"):
+            raise InputError(error.evalue) from None
+        raise InputError(
+            f"{notebook.stem} failed with {error.ename}: {error.evalue}\nThe traceback is in {target}."
+        ) from None
+    _tidy(target)

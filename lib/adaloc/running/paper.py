@@ -1,0 +1,123 @@
+"""Regenerating figures/ from the public data. The folder is replaced only by a finished run."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+import pooch
+from filelock import FileLock, Timeout
+
+from adaloc.errors import InputError, UnavailableError
+from adaloc.experiments.papers import KLUS_SETS
+from adaloc.running.notebooks import find
+from adaloc.running.results import contents
+from adaloc.running.runs import Step, run, with_overrides
+from adaloc.sources.datasets import DATASETS
+from adaloc.sources.downloads import fetch
+
+PUBLIC_SETS = ["DSI1", "DSI2", *KLUS_SETS]
+RECORDS = ("contents.json", "index.csv", "provenance.json")
+SEEDS = {"repeats": 3}
+FLOORS = {
+    "office": {"site": "office"},
+    "tampere-0": {"site": "tampere", "floor": 0},
+    "tampere-1": {"site": "tampere", "floor": 1},
+}
+
+
+def paper_steps() -> list[Step]:
+    return [
+        *(Step(find("01"), floor, label) for label, floor in FLOORS.items()),
+        *(
+            Step(find(number), floor | SEEDS, label)
+            for number in ("02", "03")
+            for label, floor in FLOORS.items()
+        ),
+        Step(find("03"), FLOORS["tampere-0"] | SEEDS | {"walls": False}, "tampere-0-without-walls"),
+        Step(find("04"), {"datasets": KLUS_SETS} | SEEDS),
+        Step(find("05"), FLOORS["tampere-0"] | SEEDS | {"datasets": PUBLIC_SETS}),
+    ]
+
+
+def _fetch_all(earlier: dict[str, Any]) -> dict[str, Any]:
+    """The checksum of each data file, and the sets left out. Losing a set that was there is an error."""
+    checksums, left_out = {}, []
+    for name in PUBLIC_SETS:
+        try:
+            checksums |= {file: pooch.file_hash(fetch(file)) for file in DATASETS[name].all_files}
+        except UnavailableError as error:
+            if earlier and name not in earlier.get("left_out", []):
+                raise InputError(
+                    f"The present figures include {name}, so they stay as they are. {error}"
+                ) from None
+            print(f"Left out {name}: {error}", file=sys.stderr)
+            left_out.append(name)
+    return {"data_sha256": checksums, "left_out": left_out}
+
+
+def _files(folder: Path) -> list[str]:
+    return [*RECORDS, *(entry["path"] for entry in contents(folder) if "path" in entry)]
+
+
+def _copy(files: list[str], source: Path, target: Path) -> None:
+    for file in files:
+        (target / file).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source / file, target / file)
+
+
+def publish(finished: Path, figures: Path) -> None:
+    """Swap in the finished outputs. Files in `figures` that no notebook made are kept."""
+    new, old = (figures.with_name(f".{figures.name}.{age}") for age in ("new", "old"))
+    for leftover in (new, old):
+        shutil.rmtree(leftover, ignore_errors=True)
+    figures.mkdir(parents=True, exist_ok=True)
+    present = {path.relative_to(figures).as_posix() for path in figures.rglob("*") if path.is_file()}
+    _copy(sorted(present - set(_files(figures))), figures, new)
+    _copy(_files(finished), finished, new)
+    figures.rename(old)
+    new.rename(figures)
+    shutil.rmtree(old)
+
+
+def regenerate(
+    figures: Path, names: list[str], overrides: dict[str, Any], work: Path = Path("runs/paper")
+) -> None:
+    """Run all steps, or those of the named notebooks, in `work`; then publish.
+
+    Every notebook runs again after an interruption, but finds its finished fits in the cache.
+    """
+    chosen = [find(name) for name in names]
+    steps = with_overrides(
+        [step for step in paper_steps() if step.notebook in chosen or not chosen], overrides
+    )
+    work.mkdir(parents=True, exist_ok=True)
+    try:
+        with FileLock(work / "lock", timeout=0):
+            _regenerate(figures.resolve(), steps, bool(chosen), work)
+    except Timeout:
+        raise InputError(f"Another run is using {work}. Wait for it to finish.") from None
+
+
+def _regenerate(figures: Path, steps: list[Step], partial: bool, work: Path) -> None:
+    record, folder, unfinished = figures / "provenance.json", work / "output", work / "unfinished"
+    earlier = json.loads(record.read_text("utf-8")) if record.exists() else {}
+    data = _fetch_all(earlier)
+    if unfinished.exists():
+        steps = [
+            step._replace(parameters={"retime": False} | step.parameters)
+            if step.notebook == find("04")
+            else step
+            for step in steps
+        ]
+    unfinished.touch()
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    if partial and earlier:
+        _copy(_files(figures), figures, folder)
+    kept = earlier["notebooks"] if partial and earlier else {}
+    (folder / record.name).write_text(json.dumps(data | {"notebooks": kept}), "utf-8")
+    run(steps, folder)
+    publish(folder, figures)
+    unfinished.unlink()
