@@ -64,7 +64,7 @@ def check(
     target = (out or Path("runs", scans.name)) / "coverage.png"
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        coverage(shown.labels, marked, walls, scans.title).savefig(target, dpi=130)
+        coverage(shown, marked, walls).savefig(target, dpi=130)
     except OSError as error:
         raise InputError(
             f"Cannot write {target}: {error.strerror}. Choose another folder with --out."

@@ -81,7 +81,7 @@ def reads_scans(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def for_test_file(reading: dict[str, Any], coordinates: Path | None = None) -> dict[str, Any]:
-    """The options that carry over from the survey to its test file, which has its own coordinates and split."""
+    """The survey's options that also serve its test file, which has its own coordinates and split."""
     shared = {name: value for name, value in reading.items() if name not in ("coordinates", "split")}
     return shared | ({"coordinates": str(coordinates.resolve())} if coordinates else {})
 

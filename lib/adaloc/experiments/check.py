@@ -68,7 +68,7 @@ def _stray(labels: pd.DataFrame, groups: list[pd.Series] | np.ndarray) -> np.nda
 
 
 def _misplaced(survey: Survey, labels: pd.DataFrame) -> np.ndarray:
-    """A wrong position, floor or building shows as a scan far from where its strongest access point is heard."""
+    """A wrong label puts a scan far from the others that hear the same access point best."""
     rss = survey.rss.to_numpy()
     strongest = (rss == np.fmax.reduce(rss, axis=1, initial=-np.inf)[:, None]).argmax(axis=1)
     floors = labels.groupby(strongest)["floor"]

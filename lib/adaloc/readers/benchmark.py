@@ -9,7 +9,7 @@ from adaloc.survey import Survey, complete_labels
 
 
 def read_mat(path: str | Path) -> tuple[Survey, Survey]:
-    """The training and the test survey in a `.mat` file, with labels as stored: withheld ones are all zero."""
+    """The training and test surveys of a `.mat` file. Labels are as stored: withheld ones are all zero."""
     file = Path(path)
 
     def survey(split: str) -> Survey:

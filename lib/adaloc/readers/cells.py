@@ -6,6 +6,7 @@ for each distinct value, which keeps long columns quick.
 
 import re
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -49,6 +50,8 @@ def require(column: pd.Series, good: ArrayLike, expected: str, advice: str = "")
 def distinct(column: pd.Series) -> tuple[np.ndarray, list[str | None]]:
     """Each cell's place in a list of the column's values as trimmed text. Blank is None."""
     codes, values = pd.factorize(column, use_na_sentinel=False)
+    if values.dtype.kind in "iu" and not values.hasnans:
+        return codes, list(map(str, values.tolist()))
     return codes, [_spelled(value) for value in values.tolist()]
 
 
@@ -60,9 +63,9 @@ def text(column: pd.Series) -> pd.Series:
 def numbers(column: pd.Series, decimal: str | None = None) -> np.ndarray:
     """Floats: NaN where blank, and infinity where the cell is not a number."""
     if column.dtype.kind in "iuf":
-        return column.to_numpy(dtype=float, na_value=np.nan)
+        return column.to_numpy(dtype=float)
     codes, values = distinct(column)
-    cells = [value and re.sub(r"\s*(dbm|m|°)$", "", value.lower()) for value in values]
+    cells = [value and re.sub(r"\s*(dbm|m|°)$", "", normalize("NFKC", value).lower()) for value in values]
     cells = [cell and re.sub(r"^'?[-−–]\s*", "-", cell) for cell in cells]
     mark = decimal or _decimal_mark(column, codes, cells)
     return np.array([_number(cell, mark) for cell in cells], dtype=float)[codes]
@@ -75,11 +78,11 @@ def finite_numbers(column: pd.Series, expected: str, decimal: str | None = None)
 
 
 def _spelled(cell: Any) -> str | None:
-    if pd.isna(cell):
+    if not isinstance(cell, str) and pd.isna(cell):
         return None
     # Workbooks hold 3 as 3.0.
     spelled = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
-    return None if spelled in MISSING else spelled
+    return None if spelled in MISSING else normalize("NFC", spelled)  # macOS keeps accents apart
 
 
 def _decimal_mark(column: pd.Series, codes: np.ndarray, cells: list[str | None]) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from adaloc.errors import InputError, unknown
 from adaloc.readers.reading import Reading, listed
@@ -30,7 +31,8 @@ _UNIT = re.compile(
     r"[\s_(\[/]+(?:in )?(m|cm|mm|ft|feet|met(?:er|re)s|dbm|deg|degrees|°|s|ms|utc)[)\]]?$", re.I
 )
 _ACCESS_POINT = re.compile(
-    r"([0-9a-f]{2}[:\-_.]){5}[0-9a-f]{2}|^([0-9a-f]{4}\.?){3}$|^(w?ap|mac|bssid|rssi?|beacon|router)[ _\-]*\d+",
+    r"([0-9a-f]{2}[:\-_.]){5}[0-9a-f]{2}|^([0-9a-f]{4}\.?){3}$"
+    r"|^(w?ap|mac|bssid|rssi?|beacon|router)[ _\-]*\d+",
     re.I,
 )
 # Logged beside scans, and able to look like dBm.
@@ -47,6 +49,7 @@ def unit(title: str) -> str:
     return found[1].lower() if found else ""
 
 
+@lru_cache(maxsize=1 << 14)
 def role_of(title: str) -> str | None:
     return _ROLES.get(plain_name(title))
 

@@ -1,7 +1,6 @@
 """The lines and polygons in a vector plan, or in a table of segments."""
 
 import re
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -45,13 +44,14 @@ def read_drawing(file: Path, layer: str | None, in_degrees: bool) -> np.ndarray:
         chosen = [name for name in layers if len(layers) == 1 or _WALLS.search(name)]
         if not chosen:
             raise InputError(
-                f"{file.name} has the layers {listed(layers, 40)}. Choose the walls with layer= (--layer)."
+                f"{file.name} has the layers {listed(layers, 40)}. "
+                "Choose the one with the walls as layer= (--layer NAME)."
             )
     shapes = np.concatenate([layers[name] for name in chosen])
     if file.suffix.lower() == ".dxf":
         code = re.search(rb"\$INSUNITS\s+70\s+(\d+)", file.read_bytes())
         scale = _DXF_METRES.get(int(code[1]) if code else 0, 1)
-        # CAD programs write inches or millimetres by default, whatever was drawn; no floor is under a metre long.
+        # CAD programs declare a default unit whatever was drawn, and no floor is under a metre long.
         if np.ptp(shapely.get_coordinates(shapes), axis=0).max() * scale < 1:
             raise InputError(
                 f"{file.name} is under 1 m across in the unit it declares. Correct its $INSUNITS."
@@ -75,21 +75,18 @@ def _layers(file: Path) -> tuple[dict[str, list[shapely.Geometry]], str | None]:
     layers: dict[str, list[shapely.Geometry]] = {}
     crs = None
     try:
-        with warnings.catch_warnings(
-            action="ignore", category=RuntimeWarning
-        ):  # GDAL's remarks on attributes
-            tables = [
-                (name, pyogrio.raw.read(file, layer=name, force_2d=True))
-                for name, _ in pyogrio.list_layers(file)
-            ]
+        names = pyogrio.list_layers(file)[:, 0]
+        tables = {name: pyogrio.raw.read(file, layer=name, force_2d=True) for name in names}
     except (DataLayerError, DataSourceError) as error:
         raise InputError(f"{file.name} cannot be read as a drawing: {str(error).split(';')[0]}") from None
-    for name, (about, _, encoded, values) in tables:
+    for name, (about, _, encoded, values) in tables.items():
         if encoded is None:
             continue
         crs = about["crs"] or crs
         fields = {field.lower(): column for field, column in zip(about["fields"], values, strict=True)}
         shapes, rows = shapely.from_wkb(encoded, on_invalid="fix"), np.arange(len(encoded))
+        if not np.isfinite(shapely.get_coordinates(shapes)).all():
+            raise InputError(f"{file.name}, layer {name}: a coordinate is not a finite number.")
         while (shapely.get_type_id(shapes) >= _COLLECTIONS).any():
             shapes, parents = shapely.get_parts(shapes, return_index=True)
             rows = rows[parents]

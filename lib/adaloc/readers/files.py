@@ -5,6 +5,7 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import cast
 
 from adaloc.errors import InputError
 from adaloc.readers.reading import Reading, check_size, listed
@@ -48,7 +49,7 @@ def companions(file: File) -> dict[str, File]:
     found: dict[str, File] = {}
     parts = re.fullmatch(r"(.*)(?:rssi?|signals?)(.*)", file.name, re.I)
     if parts:
-        beside = {other.name.lower(): other for other in file.parent.iterdir()}
+        beside = {other.name.lower(): other for other in cast(File, file.parent).iterdir()}
         for kind, words in _COMPANIONS.items():
             names = [f"{parts[1]}{word}{parts[2]}".lower() for word in words]
             if present := [name for name in names if name in beside]:

@@ -73,9 +73,10 @@ def _storeys(z: pd.Series) -> np.ndarray:
     for storey in storeys:
         if storey[-1] - storey[0] >= STOREY:
             raise InputError(
-                f"{cells.source_of(z)} has no floor column, and its heights from {storey[0]:g} to {storey[-1]:g} "
-                'do not fall into storeys. If they are floor numbers, give columns={"floor": NAME} '
-                '(--column floor=NAME); if all is one floor, columns={"floor": None} (--column floor=).'
+                f"{cells.source_of(z)} has no floor column, and its heights from {storey[0]:g} to "
+                f"{storey[-1]:g} do not fall into storeys. If they are floor numbers, give "
+                'columns={"floor": NAME} (--column floor=NAME); if all is one floor, '
+                'columns={"floor": None} (--column floor=).'
             )
     lowest = np.array([storey[0] for storey in storeys])
     ground = np.abs(lowest).argmin() if np.abs(lowest).min() < STOREY else 0

@@ -16,7 +16,7 @@ DEGREES = ["longitude", "latitude"]
 
 
 def file_labels(columns: dict[str, pd.Series], table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
-    """One file's labels, from its columns by role. Times and buildings stay text until all files are joined."""
+    """One file's labels, from its columns by role. Times and buildings stay text until files are joined."""
     labels: dict[str, np.ndarray | pd.api.extensions.ExtensionArray] = {}
     if reading.labelled:
         labels |= _positions(columns, table, reading)
@@ -90,8 +90,9 @@ def _positions(columns: dict[str, pd.Series], table: pd.DataFrame, reading: Read
         if looks_like_degrees(x, y) and "x" not in reading.columns:
             east, north = columns["x"].name, columns["y"].name
             raise InputError(
-                f'{cells.source_of(columns["x"])}: "{east}" and "{north}" look like degrees. Say which is which with '
-                f"columns= (--column longitude={east} --column latitude={north}), or confirm metres (--column x={east})."
+                f'{cells.source_of(columns["x"])}: "{east}" and "{north}" look like degrees. Say which is '
+                f"which with columns= (--column longitude={east} --column latitude={north}), "
+                f"or confirm metres (--column x={east})."
             )
         if has_degrees:
             reading.note(

@@ -1,11 +1,12 @@
 """One table's signals and labels, whichever way it is laid out."""
 
+import numpy as np
 import pandas as pd
 
 from adaloc.access_points import positional_names
 from adaloc.errors import InputError
 from adaloc.readers import cells
-from adaloc.readers.columns import find_roles, role_of
+from adaloc.readers.columns import find_roles, names_access_point, role_of
 from adaloc.readers.files import File, companions
 from adaloc.readers.labels import file_labels
 from adaloc.readers.reading import Reading
@@ -25,7 +26,8 @@ def read_part(table: pd.DataFrame, file: File, coordinates: File | None, reading
         rss, labels = _separate(table, beside, reading)
     else:
         roles = find_roles(table.columns.tolist(), source, reading)
-        if {"bssid", "rss"} <= set(roles):
+        # A wide table may also log the network that the phone was connected to.
+        if {"bssid", "rss"} <= set(roles) and sum(map(names_access_point, table.columns)) < 2:
             rss, table = long_signals(table, roles, reading)
         else:
             roles = {role: title for role, title in roles.items() if _is_label(role, reading)}
@@ -33,6 +35,14 @@ def read_part(table: pd.DataFrame, file: File, coordinates: File | None, reading
         labels = file_labels({role: table[title] for role, title in roles.items()}, table, reading)
     check_fill(rss, source, reading)
     return rss, labels
+
+
+def holds_positions(table: pd.DataFrame) -> bool:
+    """Whether a table without a header is of coordinates: narrow, and with a value that no signal has."""
+    if has_header(table) or table.shape[1] > len(PLACE):
+        return False
+    values = np.concatenate([cells.numbers(column, ",") for _, column in table.items()])
+    return bool(((values > 0) & (values != 100)).any())
 
 
 def _is_label(role: str, reading: Reading) -> bool:
@@ -72,7 +82,8 @@ def _places(file: File, reading: Reading) -> pd.DataFrame:
         return places
     if not 2 <= places.shape[1] <= len(PLACE):
         raise InputError(
-            f"{file.name} has {places.shape[1]} columns and no header; expected x, y[, z[, floor[, building]]]."
+            f"{file.name} has {places.shape[1]} columns and no header; "
+            "expected x, y[, z[, floor[, building]]]."
         )
     names = PLACE[: places.shape[1]]
     reading.note(f"{file.name} has no header: took its columns as {', '.join(names)}.")

@@ -59,7 +59,9 @@ def read_plan(
         shapes = (
             read_segments(file) if suffix in TABLES else read_drawing(file, layer, projection is not None)
         )
-        shapes = _in_metres(shapes if box is None else _stretched(shapes, box), projection, file)
+        shapes = _in_metres(shapes, projection, file)
+        if box is not None:  # which may itself be in degrees
+            shapes = _in_metres(_stretched(shapes, box), projection, file)
         if np.ptp(shapely.get_coordinates(shapes), axis=0).max() > FAR:
             raise InputError(
                 f"{file.name} is over {FAR} units across, so it is not one floor in metres. "
@@ -106,6 +108,7 @@ def _check_near(walls: np.ndarray, survey: Survey, file: Path) -> None:
     distances = np.hypot(*(survey.labels[["x", "y"]].to_numpy() - centre).T)
     if distances.min() > FAR:
         raise InputError(
-            f"{file.name} lies {distances.min() / 1000:,.0f} km from the scans of {survey.name}, so the two are in "
-            "different coordinates. Place the plan with extent= (--extent XMIN,XMAX,YMIN,YMAX)."
+            f"{file.name} lies {distances.min() / 1000:,.0f} km from the scans of {survey.name}, "
+            "so the two are in different coordinates. "
+            "Place the plan with extent= (--extent XMIN,XMAX,YMIN,YMAX)."
         )

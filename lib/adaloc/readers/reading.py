@@ -34,7 +34,7 @@ def check_size(name: str, *, scans: int = 0, cells: int = 0, size: int = 0) -> N
     limits = (scans, MAX_SCANS, "scans"), (cells, MAX_CELLS, "cells"), (size, MAX_BYTES, "bytes unpacked")
     for found, limit, unit in limits:
         if found > limit:
-            raise InputError(f"{name} has {found:,} {unit}; the limit is {limit:,}. Split it by building.")
+            raise InputError(f"{name} has over {limit:,} {unit}, which is the limit. Split it by building.")
 
 
 def listed(names: Iterable[object], most: int = 12) -> str:

@@ -18,10 +18,12 @@ WEAKEST = -130  # dBm; no receiver reports less
 
 def in_order(names: Iterable[str]) -> list[str]:
     """Distinct names sorted with AP2 before AP10, so that a survey does not depend on its file's layout."""
-    return sorted(
-        set(names),
-        key=lambda name: (re.sub(r"(?<=^\D)\d+$|(?<=\D\D)\d+$", lambda n: n[0].zfill(9), name), name),
-    )
+
+    def padded(name: str) -> tuple[str, str]:
+        numbered = re.fullmatch(r"(\D*)(\d+)", name)
+        return numbered[1] + numbered[2].zfill(9) if numbered else name, name
+
+    return sorted(set(names), key=padded)
 
 
 def wide_signals(table: pd.DataFrame, roles: dict[str, str], reading: Reading) -> pd.DataFrame:
@@ -36,8 +38,8 @@ def wide_signals(table: pd.DataFrame, roles: dict[str, str], reading: Reading) -
         values = _dbm(column, reading)
         if name in filled:
             earlier = rss[place[name]]
-            require = f"the same reading as in the other column for {name}"
-            cells.require(column, ~(np.abs(values - earlier) > 0), require)
+            expected = f"the same reading as in the other column for {name}"
+            cells.require(column, ~(np.abs(values - earlier) > 0), expected)
             values = np.fmax(values, earlier)
         rss[place[name]] = values
         filled.add(name)
@@ -63,7 +65,7 @@ def long_signals(
     heard = ~np.isnan(values)
     cells.require(table[roles["bssid"]], (columns >= 0) | ~heard, "the name of an access point")
 
-    scans, repeated = _scans(table, roles, np.where(heard, columns, -1))
+    scans, repeated = _scans(table, roles, np.where(heard, columns, -1), reading)
     if repeated.any():
         if "scan" not in roles or repeated.mean() > 0.2:
             advice = (
@@ -74,6 +76,8 @@ def long_signals(
             f"{source} repeats an access point within a scan {repeated.sum():,} times: kept the strongest."
         )
     _, first = np.unique(scans, return_index=True)
+    if "scan" in roles and table[roles["scan"]].iloc[first].duplicated().any():
+        reading.note(f'Values of "{roles["scan"]}" recur at other places or times: took each as a new scan.')
     check_size(source, scans=len(first), cells=len(first) * len(place))
     rss = np.full((len(first), len(place)), np.nan)
     np.fmax.at(rss, (scans[heard], columns[heard]), values[heard])
@@ -83,8 +87,11 @@ def long_signals(
 def check_fill(rss: pd.DataFrame, source: str, reading: Reading) -> None:
     """Stop where 0, or one very weak value, may stand for "not heard"."""
     values = rss.to_numpy()
-    heard = values[~np.isnan(values)]
-    if reading.not_heard is not None or not len(heard):
+    if reading.not_heard is not None:
+        return
+    cell = values.ravel(order="K")
+    heard = cell[np.flatnonzero(cell <= 0)]
+    if not len(heard):
         return
     zeros, unheard = np.count_nonzero(heard == 0), values.size - len(heard)
     weakest = np.count_nonzero(heard == heard.min())
@@ -113,9 +120,7 @@ def _dbm(column: pd.Series, reading: Reading) -> np.ndarray:
     bad = (values > 0) | (values < WEAKEST)
     if bad.any():
         is_number = np.isfinite(values[bad.argmax()])
-        advice = (
-            f"Readings lie from {WEAKEST} to 0. If this means not heard, give it as not_heard= (--not-heard)."
-        )
+        advice = "If this value means not heard, give it as not_heard= (--not-heard)."
         cells.require(column, ~bad, "a signal strength in dBm", advice if is_number else "")
     return values
 
@@ -136,8 +141,9 @@ def _signal_columns(table: pd.DataFrame, roles: dict[str, str], reading: Reading
     source = cells.source_of(table)
     if not named and not likely:
         raise InputError(
-            f"{source} has no signals among its columns {listed(table.columns)}. Expected a column of dBm for "
-            'each access point, or the columns "bssid" and "rss"; name those two with columns= (--column).'
+            f"{source} has no signals among its columns {listed(table.columns)}. Expected a column of dBm "
+            'for each access point, or the columns "bssid" and "rss"; '
+            "name those two with columns= (--column)."
         )
     # Beside real names of access points, a column that is never silent may be any negative quantity.
     doubtful = [column.name for column in likely if named and not np.isnan(_heard(column, reading)).any()]
@@ -170,15 +176,19 @@ def _note_ignored(titles: list[str], reading: Reading) -> None:
         reading.note(f"Ignored the columns {listed(titles, 40)}.")
 
 
-def _scans(table: pd.DataFrame, roles: dict[str, str], columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _scans(
+    table: pd.DataFrame, roles: dict[str, str], columns: np.ndarray, reading: Reading
+) -> tuple[np.ndarray, np.ndarray]:
     """Each row's scan, numbered as they appear, and whether the row repeats an access point of that scan."""
 
     def group(by: list[str]) -> tuple[np.ndarray, np.ndarray]:
         scans = np.zeros(len(table), dtype=np.int64)
         for role in by:
-            codes, values = cells.distinct(table[roles[role]])
-            same, _ = pd.factorize(np.array(values, dtype=object), use_na_sentinel=False)
-            scans, _ = pd.factorize(scans * len(values) + same[codes])
+            column = table[roles[role]]
+            is_number = reading.labelled and role in ("x", "y", "z", "longitude", "latitude")
+            cell = cells.numbers(column, reading.decimal) if is_number else cells.text(column)
+            codes, values = pd.factorize(cell, use_na_sentinel=False)
+            scans, _ = pd.factorize(scans * len(values) + codes)
         return scans, pd.Index(scans * (columns.max() + 2) + columns).duplicated() & (columns >= 0)
 
     # Scan numbers often start again at each position. Times often differ within a scan, so they

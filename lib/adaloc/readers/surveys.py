@@ -1,6 +1,6 @@
 """A survey from the files that people have."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
@@ -13,11 +13,11 @@ from adaloc.readers import cells
 from adaloc.readers.columns import WALL_COLUMNS
 from adaloc.readers.files import File, existing, survey_files, unpacked_size
 from adaloc.readers.labels import survey_labels
-from adaloc.readers.layouts import Part, read_part
+from adaloc.readers.layouts import Part, holds_positions, read_part
 from adaloc.readers.matlab import matlab_split
 from adaloc.readers.reading import Reading, check_size
 from adaloc.readers.signals import in_order
-from adaloc.readers.tables import read_tables
+from adaloc.readers.tables import has_header, read_tables
 from adaloc.survey import Survey
 
 
@@ -36,7 +36,7 @@ def read_survey(
     day_first: bool | None = None,
     decimal: str | None = None,
 ) -> Survey:
-    """Read a file, several files, a folder or a zip of scans. `Survey.notes` says what was ignored or assumed.
+    """Read a file, several files, a folder or a zip. `Survey.notes` says what was ignored or assumed.
 
     Args:
         columns: role → column, as in {"x": "east"}, for names that are not recognized. None drops a role.
@@ -72,7 +72,7 @@ def read_survey(
                 raise InputError(
                     f"{places.name} can give the positions of one file, but there are {len(files)}."
                 )
-        parts = [part for file in files for part in _parts(file, places, split, reading)]
+        parts = list(_parts(files, places, split, reading))
     name = paths[0].resolve().stem
     if not parts:
         raise InputError(f"{paths[0].name} holds walls, not scans. Give it as the plan.")
@@ -85,16 +85,24 @@ def read_survey(
     return Survey(rss, labels, name, notes=tuple(reading.notes))
 
 
-def _parts(file: File, coordinates: File | None, split: str, reading: Reading) -> list[Part]:
-    if file.suffix.lower() == ".mat":
-        return [_matlab_part(file, split, reading)]
-    parts = []
-    for table in read_tables(file, reading):
-        if set(WALL_COLUMNS) <= {str(title).lower() for title in table.columns}:
+def _parts(files: list[File], coordinates: File | None, split: str, reading: Reading) -> Iterator[Part]:
+    tables: Iterable[tuple[File, pd.DataFrame | None]] = (
+        (file, table)
+        for file in files
+        for table in ([None] if file.suffix.lower() == ".mat" else read_tables(file, reading))
+    )
+    if len(files) == 2:  # perhaps signals and their coordinates, under any names
+        tables = list(tables)
+        places = [file for file, table in tables if table is not None and holds_positions(table)]
+        if len(places) == 1 and all(table is not None and not has_header(table) for _, table in tables):
+            coordinates, tables = places[0], [pair for pair in tables if pair[0] is not places[0]]
+    for file, table in tables:
+        if table is None:
+            yield _matlab_part(file, split, reading)
+        elif set(WALL_COLUMNS) <= {str(title).lower() for title in table.columns}:
             reading.note(f"Ignored {cells.source_of(table)}: it holds walls.")
         else:
-            parts.append(read_part(table, file, coordinates, reading))
-    return parts
+            yield read_part(table, file, coordinates, reading)
 
 
 def _matlab_part(file: File, split: str, reading: Reading) -> Part:

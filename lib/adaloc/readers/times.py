@@ -11,18 +11,23 @@ from adaloc.readers import cells
 from adaloc.readers.reading import Reading
 
 _YEAR_LAST = r"^(\d{1,2})[/.-] ?(\d{1,2})[/.-] ?(\d{4}|\d{2})(?!\d)"
+_SPREADSHEET_DAYS = (36526, 54789)  # 2000 to 2050; day 25569 starts Unix time
 _COMPACT = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{6})?"  # 20240131 is a date, not a count of seconds
 
 
 def parse_times(column: pd.Series, reading: Reading) -> np.ndarray:
-    """Times without a zone, NaT where blank. Unix times and times with an offset become UTC."""
-    codes, values = cells.distinct(column)
+    """From trimmed text to times without a zone, NaT where blank. Unix times and times with an offset become UTC."""
+    codes, values = pd.factorize(column, use_na_sentinel=False)
     texts = pd.Series(values, dtype="str")
     counted = texts.str.fullmatch(r"\d+([.,]\d+)?([eE]\+?\d+)?") & ~texts.str.fullmatch(_COMPACT)
     written = texts.mask(counted).str.replace(r"^(\d{1,2}:\d\d)", r"1970-01-01 \1", regex=True)
     times = _written(written, column, codes, reading)
     if counted.any():
-        times[counted] = _unix(texts[counted].str.replace(",", ".").astype(float))
+        counts = texts[counted].str.replace(",", ".").astype(float)
+        if counts.between(*_SPREADSHEET_DAYS).all():
+            reading.note(f'Took the numbers in "{column.name}" as spreadsheet dates.')
+            counts = ((counts - 25569) * 86400).round()
+        times[counted] = _unix(counts)
     advice = 'To go without times, give columns={"time": None} (--column time=).'
     cells.require(column, (times.notna() | texts.isna()).to_numpy()[codes], "a date or time", advice)
     if times.max() < pd.Timestamp("1980"):

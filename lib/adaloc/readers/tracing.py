@@ -42,7 +42,7 @@ def outline(walls: np.ndarray, gap: float = 3.0) -> shapely.Geometry | None:
 def _without_pinholes(ink: np.ndarray) -> np.ndarray:
     """Each speck of background inside a stroke would split its centre line in two."""
     edge = np.count_nonzero(ink[1:] != ink[:-1]) + np.count_nonzero(ink[:, 1:] != ink[:, :-1])
-    stroke = 2 * np.count_nonzero(ink) / max(edge, 1)
+    stroke = 2 * np.count_nonzero(ink) / (edge + 1)
     holes, _ = ndimage.label(~ink)
     return ink | (np.bincount(holes.ravel()) < stroke**2)[holes]
 
