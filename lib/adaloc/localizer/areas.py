@@ -103,7 +103,7 @@ def find_areas(
     training: Training, radio_map: RadioMap, plans: list[FloorPlan | None], truth: np.ndarray, found: Estimate,
     lam: float,
 ) -> Areas:  # fmt: skip
-    """The areas with the best ACS, judged on rehearsed scans at the places `truth` that were `found`."""
+    """The areas with the best ACS, judged on where scans rehearsed at the places `truth` were `found`."""
     polygons, storeys, scores = [], [], []
     first_scans = np.unique(training.places, return_index=True)[1]
     for storey, plan in enumerate(plans):

@@ -8,8 +8,8 @@ from scipy.sparse import csr_array
 from adaloc.localizer.belief import Belief
 
 LEVELS = np.linspace(0, 1, 1001)
-DOUBT_LIMITS = (0.75, 0.85)  # a site's limit is the 99.5th percentile of its rehearsal, within these
-NOVELTY_DOUBT = 0.3  # low enough that new access points alone never make a familiar scan unknown
+DOUBT_LIMITS = (0.65, 0.75)  # a site's limit is the 99.5th percentile of its rehearsal, within these
+NOVELTY_DOUBT = 0.3  # low enough that a familiar scan stays known among many new access points
 
 
 def area_chances(belief: Belief, place_areas: np.ndarray, areas: int) -> np.ndarray:

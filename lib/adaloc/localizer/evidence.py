@@ -11,13 +11,14 @@ from numpy import float32 as f32
 from scipy.sparse import csr_array
 
 from adaloc.compiled import in_threads, kernel, summing_kernel
-from adaloc.localizer.radio_map import RadioMap, strength
+from adaloc.localizer.radio_map import RadioMap
 
 CLUES = (
     "kriging here", "kriging near", "kriging far", "crowd here", "crowd near", "likeness",
     "levels", "mean residual", "heard", "offset",
 )  # fmt: skip
 RIDGE = 0.025
+MISSED = 0.45  # what an access point counts for if the scan lacks it: phones often miss one that is there
 KRIGING_WIDTHS, CROWD_WIDTHS, MAP_WIDTH = (0.02, 6.0, 16.0), (2.0, 6.0), 0.7  # in survey spacings
 
 
@@ -54,6 +55,7 @@ def _gather(fingerprints: tuple, rows: np.ndarray, heard: np.ndarray, slots: np.
     for i in range(len(rows)):
         for cell in range(starts[rows[i]], starts[rows[i] + 1]):
             slot, value = slots[columns[cell]], cells[cell, 0]
+            value *= f32(1 if slot < len(heard) else MISSED)
             strengths[slot, i] = value
             sizes[0, i] += value
             sizes[1, i] += value * value
@@ -63,15 +65,13 @@ def _gather(fingerprints: tuple, rows: np.ndarray, heard: np.ndarray, slots: np.
 
 
 @summing_kernel
-def _distances(
-    table: tuple, slots: np.ndarray, columns: np.ndarray, values: np.ndarray, count: int
-) -> np.ndarray:
-    """A blend of Sørensen and cosine distance from one fingerprint to the first `count` neighbours."""
+def _distances(table: tuple, slots: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
+    """A blend of Sørensen and cosine distance from `values[slots]` to the first `count` neighbours."""
     strengths, sizes = table
     overlap, dot = np.zeros(count, f32), np.zeros(count, f32)
     total, square = f32(0), f32(0)
-    for cell in range(len(columns)):
-        value, others = values[cell], strengths[slots[columns[cell]]]
+    for slot in slots:
+        value, others = values[slot], strengths[slot]
         total += value
         square += value * value
         for j in range(count):
@@ -108,12 +108,12 @@ def _kriging(
     fingerprints: tuple, table: tuple, slots: np.ndarray, rows: np.ndarray, to_scan: np.ndarray
 ) -> np.ndarray:
     """Kernel ridge weights: the mix of neighbours that best explains the scan. Look-alikes share a vote."""
-    starts, columns, cells = fingerprints
+    starts, columns, _ = fingerprints
     gram, weights = np.empty((len(rows), len(rows)), f32), np.empty(len(rows), f32)
     for i in range(len(rows)):
-        own = slice(starts[rows[i]], starts[rows[i] + 1])
+        own = slots[columns[starts[rows[i]] : starts[rows[i] + 1]]]
         # One triangle is enough, and whole vectors are faster than a ragged end.
-        distances = _distances(table, slots, columns[own], cells[own, 0], min(len(rows), (i | 31) + 1))
+        distances = _distances(table, own, table[0][:, i], min(len(rows), (i | 31) + 1))
         for j in range(len(distances)):
             gram[i, j] = f32(1) / (f32(1) + distances[j])
         gram[i, i] += f32(RIDGE)
@@ -224,7 +224,7 @@ def _weigh(
         )
         slots[:] = -1
         table, sizes, readings = _gather(fingerprints, rows, columns[own], slots)
-        to_scan = _distances((table, sizes), slots, columns[own], strengths[own, 0], count)
+        to_scan = _distances((table, sizes), slots[columns[own]], strengths[own], count)
         weights = _kriging(fingerprints, (table, sizes), slots, rows, to_scan)
         gaps = _squared_gaps(positions, storeys, places[scan], spacing)
         for i in range(count):
@@ -245,8 +245,7 @@ def weigh(radio_map: RadioMap, levels: csr_array, without: np.ndarray | None = N
     """The evidence for scans that hear something, optionally as if one place each were not surveyed."""
     neighbours = radio_map.neighbours(levels, without)
     places, starts = radio_map.places[neighbours], levels.indptr.astype(np.int64)
-    # The strengths get the layout of the map's cells, so that one compiled function serves both.
-    readings = (levels.indices.astype(np.int32), levels.data.astype(f32), strength(levels.data)[:, None])
+    readings = (levels.indices.astype(np.int32), levels.data.astype(f32), radio_map.strengths(levels))
     fingerprints = (radio_map.starts, radio_map.columns, radio_map.cells)
     ground = (radio_map.positions, radio_map.storeys, radio_map.spacing)
 

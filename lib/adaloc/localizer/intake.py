@@ -10,9 +10,15 @@ from scipy.sparse import csr_array
 from adaloc.localizer.radio_map import LEVEL_RANGE, find_places, strength, with_values
 from adaloc.methods.signals import AccessPoints, as_scans, training_set
 
+PEAK_MARGIN = 3.0  # dB
+
 
 class Heard(NamedTuple):
-    """`levels` of the access points that training heard; `novelty` is the strength share of all others."""
+    """`levels` are of the access points that the survey heard.
+
+    `novelty` is the share of a scan's strength that the survey never saw: from other access points, or
+    above an access point's peak.
+    """
 
     levels: csr_array
     novelty: np.ndarray
@@ -21,28 +27,35 @@ class Heard(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Intake:
-    """`columns` gives each of the survey's access points its column in the map, or −1 if never heard."""
+    """`columns` gives each of the survey's access points its column in the map, or −1 if never heard.
+
+    `peaks` holds each column's strongest level.
+    """
 
     access_points: AccessPoints
     columns: np.ndarray
     zero_dbm: float
+    peaks: np.ndarray
 
     def read(self, rss: Any) -> Heard:
         given = as_scans(rss)
-        levels = self.levels(self.access_points.match(given).dbm)
+        levels = _levels(self.access_points.match(given).dbm, self.columns, self.zero_dbm)
         everything = with_values(given.dbm, (given.dbm.data - self.zero_dbm).clip(*LEVEL_RANGE))
+        credible = with_values(levels, np.minimum(levels.data, self.peaks[levels.indices] + PEAK_MARGIN))
         known, total = (
-            with_values(rows, strength(rows.data)) @ np.ones(rows.shape[1]) for rows in (levels, everything)
+            with_values(rows, strength(rows.data)) @ np.ones(rows.shape[1]) for rows in (credible, everything)
         )
         return Heard(levels, 1 - known / np.maximum(total, 1e-9), given.index)
 
-    def levels(self, dbm: csr_array) -> csr_array:
-        columns = self.columns[dbm.indices]
-        known = columns >= 0
-        starts = np.concatenate([[0], np.cumsum(known)])[dbm.indptr]
-        values = (dbm.data[known] - self.zero_dbm).clip(*LEVEL_RANGE)
-        shape = (dbm.shape[0], self.columns.max() + 1)
-        return csr_array((values, columns[known], starts), shape=shape).sorted_indices()
+
+def _levels(dbm: csr_array, columns: np.ndarray, zero_dbm: float) -> csr_array:
+    targets = columns[dbm.indices]
+    known = targets >= 0
+    starts = np.concatenate([[0], np.cumsum(known)])[dbm.indptr]
+    values = (dbm.data[known] - zero_dbm).clip(*LEVEL_RANGE)
+    return csr_array(
+        (values, targets[known], starts), shape=(dbm.shape[0], columns.max() + 1)
+    ).sorted_indices()
 
 
 class Training(NamedTuple):
@@ -81,8 +94,9 @@ def prepare(rss: Any, labels: Any) -> Training:
 
     dbm, points = scans.dbm[hears], labels.loc[hears, ["x", "y", "z"]].to_numpy()
     places, access_points = find_places(points, storeys), AccessPoints(scans)
-    intake = Intake(access_points, _columns(dbm, places, access_points.canonical), float(dbm.data.min() - 1))
-    levels = intake.levels(dbm)
+    columns, zero_dbm = _columns(dbm, places, access_points.canonical), float(dbm.data.min() - 1)
+    levels = _levels(dbm, columns, zero_dbm)
+    intake = Intake(access_points, columns, zero_dbm, peaks=levels.max(axis=0).toarray())
     signature, totals = (levels @ np.sqrt(np.arange(levels.shape[1]) + 2), levels.sum(axis=1))
     order = np.lexsort((*points.T, signature, totals, places))
     where_silent = silent[["x", "y", "_storey"]].to_numpy(float)

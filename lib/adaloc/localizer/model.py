@@ -57,6 +57,17 @@ class Localizer(BaseEstimator):
         """
         return self._site().predict(rss, level=level, abstain=abstain, area_sets=area_sets)
 
+    def belief(self, scan: Any) -> pd.DataFrame:
+        """The rows of `places_` that one scan may have been taken at, likeliest first, with `probability`."""
+        levels = self._site().intake.read(scan).levels
+        if levels.shape[0] != 1:
+            raise InputError(f"belief takes one scan, found {levels.shape[0]}. Pass one row or one dict.")
+        places, chances = self._site().believe(levels)[0]
+        probability = (
+            pd.Series(chances[0]).groupby(places[0]).sum().sort_values(ascending=False, kind="stable")
+        )
+        return self.places_.loc[probability.index].assign(probability=probability)
+
     def score(self, rss: Any, labels: Any) -> float:
         """The mean 3D error of every scan's best guess, negated so that higher is better."""
         return -evaluate(labels, self.predict(rss, abstain=False))["mean_3d"]

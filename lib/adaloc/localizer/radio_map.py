@@ -36,6 +36,7 @@ class RadioMap:
 
     Fingerprint i belongs to `places[i]` and fills the cells `starts[i]:starts[i + 1]`. A cell holds an
     access point's column and, averaged over the fingerprint's scans, its strength, level and share heard.
+    Strengths are scaled by each access point's `importance`.
     """
 
     positions: np.ndarray
@@ -45,16 +46,20 @@ class RadioMap:
     starts: np.ndarray
     columns: np.ndarray
     cells: np.ndarray
+    importance: np.ndarray
 
     @cached_property
     def _search(self) -> SparseSearch:
         return SparseSearch(_shares(csr_array((self.cells[:, 0], self.columns, self.starts))))
 
+    def strengths(self, levels: csr_array) -> np.ndarray:
+        return strength(levels.data) * self.importance[levels.indices]
+
     def neighbours(self, levels: csr_array, without: np.ndarray | None = None) -> np.ndarray:
         """Scans × the fingerprints most like each, leaving out those of one place per scan if given."""
         spare = 0 if without is None else np.bincount(self.places).max()
         count = min(NEIGHBOURS + spare, len(self.places))
-        starts, rows, _ = self._search.query(_shares(with_values(levels, strength(levels.data))), count)
+        starts, rows, _ = self._search.query(_shares(with_values(levels, self.strengths(levels))), count)
         rows = rows[starts[:-1, None] + np.arange(count)]
         if without is not None:
             others_first = np.argsort(self.places[rows] == without[:, None], axis=1, kind="stable")
@@ -85,14 +90,24 @@ def _spacing(positions: np.ndarray, storeys: np.ndarray) -> float:
     return float(np.median(means)) if len(means) else 1.0
 
 
+def _importance(levels: csr_array) -> np.ndarray:
+    """1 / √(the number of access points that read alike). One radio often sends under several names."""
+    columns = levels.tocsc()
+    unit = columns.multiply(1 / np.sqrt(columns.power(2).sum(axis=0))).tocsc()
+    # In slices, because a large site's table of pairs can be vast.
+    twins = [(unit.T @ unit[:, at : at + 512]).power(8).sum(axis=0) for at in range(0, unit.shape[1], 512)]
+    return (np.concatenate(twins) ** -0.5).astype(np.float32)
+
+
 def build_map(levels: csr_array, places: np.ndarray, points: np.ndarray, storeys: np.ndarray) -> RadioMap:
     """The map of scans sorted by place, then total level, so weak and strong phones are averaged apart."""
     firsts, counts = np.unique(places, return_index=True, return_counts=True)[1:]
     rank = np.arange(len(places)) - firsts[places]
     keys, groups = np.unique(places * PER_PLACE + rank * PER_PLACE // counts[places], return_inverse=True)
+    importance = _importance(levels)
     means = [
         (_averager(groups) @ with_values(levels, values)).sorted_indices()
-        for values in (strength(levels.data), levels.data, np.ones(levels.nnz))
+        for values in (strength(levels.data) * importance[levels.indices], levels.data, np.ones(levels.nnz))
     ]
     # Averaging offsets keeps a repeated position exact, however large its coordinates.
     positions = points[firsts] + _averager(places) @ (points - points[firsts][places])
@@ -104,4 +119,5 @@ def build_map(levels: csr_array, places: np.ndarray, points: np.ndarray, storeys
         starts=means[0].indptr.astype(np.int64),
         columns=means[0].indices.astype(np.int32),
         cells=np.column_stack([mean.data for mean in means]).astype(np.float32),
+        importance=importance,
     )

@@ -12,8 +12,8 @@ from adaloc.localizer.radio_map import LEVEL_RANGE, RadioMap, with_values
 
 # Where the weights of evidence.CLUES start, and stay on a small survey. docs/localizer.md gives their origin.
 USUAL_WEIGHTS = np.array([
-    [0.55, 2.0, 0.7, -1.85, 0.7, -0.6, 0.1, 0.85, 0.2, -0.3],
-    [-0.15, 0.0, -0.05, 0.0, 0.0, 0.0, 0.2, 0.05, 0.2, -0.05],
+    [0.75, 2.1, 0.7, -1.85, 0.75, -0.75, 0.05, 0.7, 0.1, -0.35],
+    [-0.15, 0.0, -0.05, 0.0, 0.0, 0.0, 0.2, 0.05, 0.1, -0.1],
 ])  # fmt: skip
 PULL = 0.003  # towards USUAL_WEIGHTS
 LESSONS = 2000  # rehearsed scans that the weights are learned from

@@ -27,12 +27,14 @@ MAX_BYTES, MAX_HEADER_BYTES = 2**31, 2**27  # unpacked
 # Each array's type and shape. A name stands for a length that must be the same wherever it occurs.
 ARRAYS: dict[str, tuple[str, tuple[Any, ...]]] = {
     "intake.columns": ("i8", ("access points",)),
+    "intake.peaks": ("f8", ("columns",)),
     "radio_map.positions": ("f8", ("places", 3)),
     "radio_map.storeys": ("i8", ("places",)),
     "radio_map.places": ("i8", ("fingerprints",)),
     "radio_map.starts": ("i8", ("fingerprints + 1",)),
     "radio_map.columns": ("i4", ("cells",)),
     "radio_map.cells": ("f4", ("cells", 3)),
+    "radio_map.importance": ("f4", ("columns",)),
     "areas.storeys": ("i8", ("areas",)),
     "areas.f1": ("f8", ("areas",)),
     "calibration.stretches": ("f8", LEVELS.shape),
@@ -136,6 +138,7 @@ def _check(site: Site) -> None:
     starts = radio_map.starts
     _require(len(starts) == len(radio_map.places) + 1 and (np.diff(starts) > 0).all(), "fingerprints")
     _require(starts[0] == 0 and starts[-1] == len(radio_map.cells) and radio_map.cells.min() > 0, "cells")
+    _require(len(radio_map.importance) == radio_map.columns.max() + 1, "importance")
     _require(radio_map.columns.max() == site.intake.columns.max() < len(site.intake.columns), "columns")
     _require(len(site.fallback) == min(NEIGHBOURS, len(radio_map.places)) and radio_map.spacing > 0, "map")
     _require(set(areas.storeys) == set(range(len(site.storey_names))), "storeys of areas")
