@@ -13,7 +13,9 @@ def read_mat(path: str | Path) -> tuple[Survey, Survey]:
     file = Path(path)
 
     def survey(split: str) -> Survey:
-        rss, labels = (table.reset_index(drop=True) for table in matlab_split(file, split, Reading()))
+        rss, labels = (
+            table.reset_index(drop=True) for table in matlab_split(file, split, Reading(not_heard=100))
+        )
         return Survey(rss, complete_labels(labels), file.stem)
 
     return survey("train"), survey("test")

@@ -64,7 +64,7 @@ def names_other_thing(title: str) -> bool:
 
 
 def is_among(title: str, names: Sequence[object]) -> bool:
-    return any(title.casefold() == str(name).strip().casefold() for name in names)
+    return title.casefold() in [str(name).strip().casefold() for name in names if name is not None]
 
 
 def find_roles(titles: Sequence[str], source: str, reading: Reading) -> dict[str, str]:

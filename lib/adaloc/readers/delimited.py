@@ -51,17 +51,22 @@ def parse(
         ),
     )
     offset = max((end.end() for end in islice(re.finditer(rb"\r\n?|\n|\Z", data), skip)), default=0)
-    lines: Sequence[int] = range(skip + 1, skip + 1 + data.count(b"\n", offset) + (not data.endswith(b"\n")))
     try:
         table = arrow.read_csv(pa.py_buffer(data)[offset:], *options)
+        lines: Sequence[int] = range(skip + 1, skip + 1 + len(table))
     except pa.ArrowInvalid:
-        table = None
+        lines = []
     # Arrow is quick, but wants every line to be one full row, and cannot say which line is not.
-    if table is None or len(table) != len(lines) or (b'"' in data and f'{delimiter} "'.encode() in data):
+    if not lines or (b'"' in data and _has_loose_quotes(data, delimiter, lines[-1])):
         data, lines = _squared(data[offset:], name, skip, delimiter, len(names))
         table = arrow.read_csv(pa.py_buffer(data), *options)
     frame = table.to_pandas(split_blocks=True, self_destruct=True, use_threads=False)
     return frame.set_axis(range(len(names)), axis="columns"), lines
+
+
+def _has_loose_quotes(data: bytes, delimiter: str, last_line: int) -> bool:
+    """Whether a quoted cell spans lines, or has a space before it."""
+    return data.count(b"\n") + (not data.endswith(b"\n")) != last_line or f'{delimiter} "'.encode() in data
 
 
 def _squared(data: bytes, name: str, skip: int, delimiter: str, width: int) -> tuple[bytes, list[int]]:

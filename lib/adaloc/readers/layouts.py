@@ -10,7 +10,7 @@ from adaloc.readers.columns import find_roles, names_access_point, role_of
 from adaloc.readers.files import File, companions
 from adaloc.readers.labels import file_labels
 from adaloc.readers.reading import Reading
-from adaloc.readers.signals import check_fill, long_signals, wide_signals
+from adaloc.readers.signals import long_signals, wide_signals
 from adaloc.readers.tables import has_header, read_column, read_tables
 from adaloc.survey import PLACE
 
@@ -33,7 +33,6 @@ def read_part(table: pd.DataFrame, file: File, coordinates: File | None, reading
             roles = {role: title for role, title in roles.items() if _is_label(role, reading)}
             rss = wide_signals(table, roles, reading)
         labels = file_labels({role: table[title] for role, title in roles.items()}, table, reading)
-    check_fill(rss, source, reading)
     return rss, labels
 
 

@@ -32,23 +32,22 @@ def wide_signals(table: pd.DataFrame, roles: dict[str, str], reading: Reading) -
     names = [canonical_name(column.name) for column in columns]
     place = {name: number for number, name in enumerate(in_order(names))}
     check_size(cells.source_of(table), scans=len(table), cells=len(table) * len(place))
-    rss = np.empty((len(place), len(table)))
-    filled = set()
+    rss = np.full((len(place), len(table)), np.nan)
+    readings = []
     for name, column in zip(names, columns, strict=True):
-        values = _dbm(column, reading)
-        if name in filled:
-            earlier = rss[place[name]]
-            expected = f"the same reading as in the other column for {name}"
-            cells.require(column, ~(np.abs(values - earlier) > 0), expected)
-            values = np.fmax(values, earlier)
-        rss[place[name]] = values
-        filled.add(name)
+        rows, values = _dbm(column, reading)
+        differs = np.abs(rss[place[name], rows] - values) > 0
+        if differs.any():
+            cells.require(column.iloc[rows], ~differs, f"the same reading as in the other column for {name}")
+        rss[place[name], rows] = values
+        readings.append(values)
     last = columns[-1].isna().to_numpy()
     if last.any() and (columns[-1] == 100).any():
         reading.note(
             f"{cells.where(columns[-1], int(last.argmax()))} is blank beside 100s. Is the line cut short?"
         )
-    return pd.DataFrame(rss.T, table.index, list(place), copy=False)
+    frame = pd.DataFrame(rss.T, table.index, list(place), copy=False)
+    return _check_fill(frame, np.concatenate(readings), reading)
 
 
 def long_signals(
@@ -57,12 +56,13 @@ def long_signals(
     """Scans × access points, and each scan's first row."""
     source = cells.source_of(table)
     _note_ignored([title for title in table.columns if title not in roles.values()], reading)
-    values = _dbm(table[roles["rss"]], reading)
+    rows, values = _dbm(table[roles["rss"]], reading)
     codes, spellings = cells.distinct(table[roles["bssid"]])
     names = [spelling and canonical_name(spelling) for spelling in spellings]
     place = {name: number for number, name in enumerate(in_order(filter(None, names)))}
     columns = np.array([place.get(name or "", -1) for name in names])[codes]
-    heard = ~np.isnan(values)
+    heard = np.zeros(len(table), dtype=bool)
+    heard[rows] = True
     cells.require(table[roles["bssid"]], (columns >= 0) | ~heard, "the name of an access point")
 
     scans, repeated = _scans(table, roles, np.where(heard, columns, -1), reading)
@@ -80,19 +80,16 @@ def long_signals(
         reading.note(f'Values of "{roles["scan"]}" recur at other places or times: took each as a new scan.')
     check_size(source, scans=len(first), cells=len(first) * len(place))
     rss = np.full((len(first), len(place)), np.nan)
-    np.fmax.at(rss, (scans[heard], columns[heard]), values[heard])
-    return pd.DataFrame(rss, table.index[first], list(place), copy=False), table.iloc[first]
+    np.fmax.at(rss, (scans[heard], columns[heard]), values)
+    frame = pd.DataFrame(rss, table.index[first], list(place), copy=False)
+    return _check_fill(frame, values, reading), table.iloc[first]
 
 
-def check_fill(rss: pd.DataFrame, source: str, reading: Reading) -> None:
-    """Stop where 0, or one very weak value, may stand for "not heard"."""
-    values = rss.to_numpy()
-    if reading.not_heard is not None:
-        return
-    cell = values.ravel(order="K")
-    heard = cell[np.flatnonzero(cell <= 0)]
-    if not len(heard):
-        return
+def _check_fill(rss: pd.DataFrame, heard: np.ndarray, reading: Reading) -> pd.DataFrame:
+    """Stop where 0, or one very weak value among the `heard` readings, may stand for "not heard"."""
+    if reading.not_heard is not None or not len(heard):
+        return rss
+    values, source = rss.to_numpy(), cells.source_of(rss)
     zeros, unheard = np.count_nonzero(heard == 0), values.size - len(heard)
     weakest = np.count_nonzero(heard == heard.min())
     if zeros and zeros <= min(unheard, 0.1 * len(heard)):
@@ -105,24 +102,27 @@ def check_fill(rss: pd.DataFrame, source: str, reading: Reading) -> None:
             f'{values.size:,} cells, and may mean "not heard". If it does, give not_heard={value:g} '
             f"(--not-heard={value:g}); if these are readings, give not_heard=100 (--not-heard=100)."
         )
+    return rss
 
 
-def _heard(column: pd.Series, reading: Reading) -> np.ndarray:
-    values = cells.numbers(column, reading.decimal)
-    unheard = np.zeros(len(values), dtype=bool)
+def _heard(column: pd.Series, reading: Reading) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that hold a reading, and those readings. They are few, so the rest is quick."""
+    values = column.to_numpy() if column.dtype.kind == "i" else cells.numbers(column, reading.decimal)
+    heard = ~np.isnan(values)
     for mark in NOT_HEARD if reading.not_heard is None else (*NOT_HEARD, reading.not_heard):
-        unheard |= values == mark
-    return np.where(unheard, np.nan, values)
+        heard &= values != mark
+    rows = np.flatnonzero(heard)
+    return rows, values[rows].astype(float)
 
 
-def _dbm(column: pd.Series, reading: Reading) -> np.ndarray:
-    values = _heard(column, reading)
+def _dbm(column: pd.Series, reading: Reading) -> tuple[np.ndarray, np.ndarray]:
+    rows, values = _heard(column, reading)
     bad = (values > 0) | (values < WEAKEST)
     if bad.any():
         is_number = np.isfinite(values[bad.argmax()])
         advice = "If this value means not heard, give it as not_heard= (--not-heard)."
-        cells.require(column, ~bad, "a signal strength in dBm", advice if is_number else "")
-    return values
+        cells.require(column.iloc[rows], ~bad, "a signal strength in dBm", advice if is_number else "")
+    return rows, values
 
 
 def _signal_columns(table: pd.DataFrame, roles: dict[str, str], reading: Reading) -> list[pd.Series]:
@@ -146,7 +146,7 @@ def _signal_columns(table: pd.DataFrame, roles: dict[str, str], reading: Reading
             "name those two with columns= (--column)."
         )
     # Beside real names of access points, a column that is never silent may be any negative quantity.
-    doubtful = [column.name for column in likely if named and not np.isnan(_heard(column, reading)).any()]
+    doubtful = [column.name for column in likely if named and len(_heard(column, reading)[0]) == len(table)]
     if doubtful:
         raise InputError(
             f"{source}: {listed(doubtful)} could be dBm, but is not named like the other access points. "
@@ -162,10 +162,10 @@ def _signal_columns(table: pd.DataFrame, roles: dict[str, str], reading: Reading
 
 def _looks_like_dbm(column: pd.Series, reading: Reading) -> bool:
     try:
-        values = _heard(column, reading)
+        _, values = _heard(column, reading)
     except InputError:  # an unclear number in a column that nothing needs
         return False
-    values = values[~np.isnan(values) & (values != 0)]
+    values = values[values != 0]
     typical = (values >= WEAKEST) & (values <= -15)
     # A typing error leaves it a signal, so that the cell is reported and not dropped with its column.
     return bool(typical.any() and typical.mean() >= 0.5 and typical[np.isfinite(values)].mean() > 0.7)

@@ -16,7 +16,7 @@ _COMPACT = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{6})?"  # 20240131 is a date, n
 
 
 def parse_times(column: pd.Series, reading: Reading) -> np.ndarray:
-    """From trimmed text to times without a zone, NaT where blank. Unix times and times with an offset become UTC."""
+    """Trimmed text as times without a zone, NaT where blank. Unix times and offsets become UTC."""
     codes, values = pd.factorize(column, use_na_sentinel=False)
     texts = pd.Series(values, dtype="str")
     counted = texts.str.fullmatch(r"\d+([.,]\d+)?([eE]\+?\d+)?") & ~texts.str.fullmatch(_COMPACT)
