@@ -155,12 +155,14 @@ def test_errors(tmp_path, name, extent, message):
         read_plan(tmp_path / name, extent=extent)
 
 
+@pytest.mark.real_data
 def test_tampere_image():
     plan = read_plan(public("1OG.png"), extent=(0, 200, 0, 80))
     assert plan.walls.min() > 1  # neither ticks nor axes
     assert count_walls([[60, 2]], [[60, 6.5]], plan).tolist() == [1]
 
 
+@pytest.mark.real_data
 def test_each_rwth_wall_has_one_centre_line():
     pyogrio = pytest.importorskip("pyogrio")
     plan = read_plan(public("4og.kml"))
@@ -180,6 +182,7 @@ def test_each_rwth_wall_has_one_centre_line():
     assert not counts[shapely.is_empty(crossed)].any()
 
 
+@pytest.mark.real_data
 def test_rwth_dxf():
     pytest.importorskip("pyogrio")
     starts, ends = (

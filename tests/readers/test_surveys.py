@@ -44,6 +44,8 @@ def public(name):
         ("x,y,AP1 / 1,2,-50 / 1,5,2,-50", "line 3: more than 3 cells"),
         ('x,y,AP1 / 1,2,-50 / 3,"4,-50 / 5,6,-50', "line 3: a quote"),
         ("x,y,floor,AP1 / 1,2,M,-50", "line 2.*--floor-name"),
+        ("x,y,AP1,AP2 / 1,2,-50,100 / 5,-60,100", "line 3: expected 4 cells, found 3"),
+        ('x,y,AP1,note / 1,2,-50 / 3,4,-60,"two / lines" / 5,6,-7x,', 'line 5, column "AP1"'),
         ("x,y,floor,AP1 / 1,2,1.5,-50", "expected a floor"),
         ("x,y,time,AP1 / 1,2,soon,-50", 'line 2, column "time"'),
         ("x,y,time,AP1 / 1,2,13/01/2024,-50 / 3,4,01/14/2024,-50", 'line 3, column "time"'),
@@ -143,6 +145,17 @@ def test_heights_become_floors_that_a_test_file_shares(read):
     assert read("x,y,z,AP1 / 1,2,8,-50", like=train).labels["floor"].tolist() == [2]
 
 
+def test_nested_records(read):
+    record = {"position": {"x": 1, "y": 2}, "gyro": {"x": 0.1, "z": -40}, "rss": {"lobby": -50}}
+    survey = read(json.dumps(record), "scans.jsonl")
+    assert survey.labels.join(survey.rss).iloc[0].tolist() == [1, 2, 0, 0, 0, -50]
+
+
+def test_empty_labels_and_attributes_of_access_points_are_ignored(read):
+    survey = read("x,y,z,floor,AP1,AP1_channel / 1,2,,,-50,11")
+    assert survey.labels.join(survey.rss).iloc[0].tolist() == [1, 2, 0, 0, 0, -50]
+
+
 def test_units_in_titles(read):
     assert read("x (cm),y_mm,AP1 / 150,2500,-50 dBm").labels.loc[0, ["x", "y"]].tolist() == [1.5, 2.5]
 
@@ -231,6 +244,7 @@ def test_size_limits(read, tmp_path, monkeypatch):
         read_survey(tmp_path / "big.zip")
 
 
+@pytest.mark.real_data
 def test_tampere_pair_matches_its_mat_file():
     survey, (expected, _) = read_survey(public("Training_rss_21Aug17.csv")), read_mat(public("TUT3.mat"))
     assert survey.labels["floor"].value_counts().sort_index().tolist() == [226, 197, 139, 118, 17]
@@ -238,6 +252,7 @@ def test_tampere_pair_matches_its_mat_file():
     assert survey.rss.equals(expected.rss)
 
 
+@pytest.mark.real_data
 def test_uji_files():
     train = read_survey(public("trainingData.zip"))
     test = read_survey(public("validationData.csv"), like=train)
@@ -246,6 +261,7 @@ def test_uji_files():
     assert projection_of(train.labels) is None
 
 
+@pytest.mark.real_data
 def test_uts_file():
     survey = read_survey(public("UTS_test.csv"))
     assert survey.rss.equals(read_survey(public("UTS1_tstrss.csv")).rss)

@@ -35,6 +35,9 @@ _ACCESS_POINT = re.compile(
     r"|^(w?ap|mac|bssid|rssi?|beacon|router)[ _\-]*\d+",
     re.I,
 )
+_ATTRIBUTE = re.compile(
+    r"[\s_.-](freq|frequency|channel|ssid|name|age|snr|noise)$", re.I
+)  # as in AP1_channel
 # Logged beside scans, and able to look like dBm.
 _OTHER = re.compile(
     r"(^|[^a-z])(user|note|comment|count(er)?|id|index|battery|temp(erature)?|noise|snr|tx|power|mag(netic)?"
@@ -55,7 +58,7 @@ def role_of(title: str) -> str | None:
 
 
 def names_access_point(title: str) -> bool:
-    return _ACCESS_POINT.search(title) is not None
+    return _ACCESS_POINT.search(title) is not None and _ATTRIBUTE.search(title) is None
 
 
 def names_other_thing(title: str) -> bool:

@@ -37,9 +37,12 @@ def split_header(line: str) -> tuple[str, list[str]]:
 
 
 def parse(
-    data: bytes, name: str, skip: int, delimiter: str, decimal: str, is_text: list[bool]
+    data: bytes, name: str, skip: int, delimiter: str, decimal: str, is_text: list[bool], full: bool
 ) -> tuple[pd.DataFrame, Sequence[int]]:
-    """The table below the first `skip` lines, and the line of each row. `is_text` has an entry per column."""
+    """The table below the first `skip` lines, and the line of each row.
+
+    `is_text` has an entry for each column. With `full`, a row that lacks cells is an error.
+    """
     names = [str(number) for number in range(len(is_text))]
     options = (
         arrow.ReadOptions(column_names=names, block_size=1 << 23),
@@ -58,7 +61,7 @@ def parse(
         lines = []
     # Arrow is quick, but wants every line to be one full row, and cannot say which line is not.
     if not lines or (b'"' in data and _has_loose_quotes(data, delimiter, lines[-1])):
-        data, lines = _squared(data[offset:], name, skip, delimiter, len(names))
+        data, lines = _squared(data[offset:], name, skip, delimiter, len(names), full)
         table = arrow.read_csv(pa.py_buffer(data), *options)
     frame = table.to_pandas(split_blocks=True, self_destruct=True, use_threads=False)
     return frame.set_axis(range(len(names)), axis="columns"), lines
@@ -69,7 +72,9 @@ def _has_loose_quotes(data: bytes, delimiter: str, last_line: int) -> bool:
     return data.count(b"\n") + (not data.endswith(b"\n")) != last_line or f'{delimiter} "'.encode() in data
 
 
-def _squared(data: bytes, name: str, skip: int, delimiter: str, width: int) -> tuple[bytes, list[int]]:
+def _squared(
+    data: bytes, name: str, skip: int, delimiter: str, width: int, full: bool
+) -> tuple[bytes, list[int]]:
     """The same rows with `width` cells on each line: spreadsheets and people leave out empty last cells."""
     reader = csv.reader(lines_of(data), delimiter=delimiter, skipinitialspace=True)
     squared = io.StringIO()
@@ -85,6 +90,8 @@ def _squared(data: bytes, name: str, skip: int, delimiter: str, width: int) -> t
                 raise csv.Error(
                     f"more than {width} cells. A cell that holds {delimiter!r} needs quotes around it"
                 )
+            if full and len(row) < width and "".join(row).strip():
+                raise csv.Error(f"expected {width} cells, found {len(row)}")
             writer.writerow(row[:width] + [""] * (width - len(row)))
             lines.append(skip + reader.line_num + 1)
     except csv.Error as error:

@@ -18,6 +18,9 @@ DEGREES = ["longitude", "latitude"]
 def file_labels(columns: dict[str, pd.Series], table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     """One file's labels, from its columns by role. Times and buildings stay text until files are joined."""
     labels: dict[str, np.ndarray | pd.api.extensions.ExtensionArray] = {}
+    for role in ("z", "floor", "building"):
+        if role in columns and cells.text(columns[role].drop_duplicates()).isna().all():
+            reading.note(f'Ignored the empty column "{columns.pop(role).name}".')
     if reading.labelled:
         labels |= _positions(columns, table, reading)
         if "z" in columns:
@@ -67,7 +70,7 @@ def survey_labels(parts: list[pd.DataFrame], like: pd.DataFrame | None, reading:
         if labels["time"].isna().all():
             del labels["time"]
         elif labels["time"].hasnans:
-            reading.note(f"{labels['time'].isna().sum():,} scans have no time.")
+            reading.note(f"Scans without a time: {labels['time'].isna().sum():,}.")
     return complete_labels(labels.reset_index(drop=True))
 
 

@@ -10,9 +10,21 @@ import pandas as pd
 
 from adaloc.errors import InputError
 from adaloc.readers.cells import located
-from adaloc.readers.columns import names_access_point, role_of
+from adaloc.readers.columns import names_access_point, names_other_thing, role_of
 from adaloc.readers.reading import check_size
 
+_LABELS = {
+    "position",
+    "pos",
+    "location",
+    "loc",
+    "coordinates",
+    "coords",
+    "label",
+    "labels",
+    "meta",
+    "metadata",
+}
 _SIGNALS = {"wifi", "signals", "readings", "aps", "access_points", "networks"}
 
 
@@ -53,7 +65,9 @@ def records_table(records: Iterable[tuple[int, Any]], source: str) -> pd.DataFra
     if not any(shared):
         return table if table.shape[1] else table.iloc[:0]
     rows = np.repeat(np.arange(len(table)), counts)
-    return table.iloc[rows].assign(scan=rows + 1, bssid=names, rss=values)
+    own = [column for title, column in table.items() if role_of(title) == "scan" and column.is_unique]
+    scans = own[0].to_numpy() if own else np.arange(len(table)) + 1
+    return table.iloc[rows].assign(scan=scans[rows], bssid=names, rss=values)
 
 
 def _parse(text: str, name: str, line: int) -> Any:
@@ -83,7 +97,11 @@ def _split(record: dict[str, Any], flat: dict[str, Any]) -> Iterator[tuple[Any, 
         elif key.lower() in _SIGNALS or role_of(key) == "rss" or _holds_signals(key, value):
             yield from value.items()
         else:
-            yield from _split(value, flat)
+            inner: dict[str, Any] = {}
+            yield from _split(value, inner)
+            for name, cell in inner.items():  # the x of a "position" is a label; that of a "gyro" is not
+                is_apart = key.lower() not in _LABELS and (role_of(name) or names_other_thing(key))
+                flat[f"{key}: {name}" if is_apart or name in flat else name] = cell
 
 
 def _holds_signals(key: str, value: dict[str, Any]) -> bool:

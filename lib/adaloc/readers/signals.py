@@ -41,11 +41,6 @@ def wide_signals(table: pd.DataFrame, roles: dict[str, str], reading: Reading) -
             cells.require(column.iloc[rows], ~differs, f"the same reading as in the other column for {name}")
         rss[place[name], rows] = values
         readings.append(values)
-    last = columns[-1].isna().to_numpy()
-    if last.any() and (columns[-1] == 100).any():
-        reading.note(
-            f"{cells.where(columns[-1], int(last.argmax()))} is blank beside 100s. Is the line cut short?"
-        )
     frame = pd.DataFrame(rss.T, table.index, list(place), copy=False)
     return _check_fill(frame, np.concatenate(readings), reading)
 

@@ -21,8 +21,9 @@ from adaloc.readers import cells
 from adaloc.readers.columns import WALL_COLUMNS, is_among, names_access_point, role_of
 from adaloc.readers.delimited import as_utf8, lines_of, parse, split_header
 from adaloc.readers.files import RECORDS, SHEETS, SUFFIXES, TEXT, File, unpacked_size
-from adaloc.readers.reading import MAX_SCANS, Reading, check_size
+from adaloc.readers.reading import MAX_CELLS, MAX_SCANS, Reading, check_size
 from adaloc.readers.records import json_table, records_table
+from adaloc.readers.signals import NOT_HEARD
 
 HEAD = 100  # lines in which to look for the header
 _NAMING = ("building", "device", "scan", "bssid")
@@ -35,7 +36,7 @@ def read_tables(file: File, reading: Reading) -> list[pd.DataFrame]:
     """The file's table, or one for each sheet of a workbook."""
     suffix = file.suffix.lower()
     with readable(file):
-        if suffix in (*TEXT, ".jsonl", ".ndjson") and unpacked_size(file) > 50e6:
+        if suffix in (*TEXT, ".jsonl", ".ndjson"):
             _check_lines(file, reading)
         if suffix in SHEETS:
             tables = list(_sheets(file, reading))
@@ -78,14 +79,19 @@ def readable(file: File) -> Iterator[None]:
 def _delimited(file: File, reading: Reading) -> pd.DataFrame:
     data = as_utf8(file.read_bytes())
     head = list(islice(lines_of(data), HEAD))
-    rows = [line.replace(";", ",").replace("\t", ",").replace("|", ",").split(",") for line in head]
+    rows = [
+        line.strip("\n").replace(";", ",").replace("\t", ",").replace("|", ",").split(",") for line in head
+    ]
     start, named = _find_header(rows, file.name, reading)
     delimiter, titles = split_header(head[start])
     # Names such as "007" must not pass through numbers.
     given = [reading.columns.get(role) for role in _NAMING]
     is_text = [named and (role_of(title) in _NAMING or is_among(title, given)) for title in titles]
     decimal = reading.decimal or ("," if delimiter == ";" else ".")
-    table, lines = parse(data, file.name, start + named, delimiter, decimal, is_text)
+    # Where not heard is written out, no signal is ever left off the end of a row.
+    marks = {str(mark) for mark in NOT_HEARD}
+    full = (not named or names_access_point(titles[-1])) and any(marks.intersection(row) for row in rows)
+    table, lines = parse(data, file.name, start + named, delimiter, decimal, is_text, full)
     return _tidy(table, titles if named else None, f"{file.name}, line", lines)
 
 
@@ -136,14 +142,16 @@ def _check_lines(file: File, reading: Reading) -> None:
     """Refuse a text file with too many lines while counting them, before any of it is kept."""
     with file.open("rb") as stream:
         block = stream.read(1 << 20)
-        head = block.replace(b"\0", b"").decode("ascii", "ignore").splitlines()[:HEAD]
-        words = re.split('[,;\t|"]', ",".join(line[:500] for line in head))
-        width = max((line.count(mark) for line in head for mark in ",;\t"), default=0) // 2  # errs low
+        head = [line.replace(b"\0", b"").decode("ascii", "ignore") for line in block.split(b"\n", HEAD)[:-1]]
+        words = {word for line in head for word in re.split('[,;\t|"]', line[:200].strip())}
+        width = max((line.count(mark) for line in head for mark in ",;\t"), default=0)
+        likely = block.count(b"\n") * unpacked_size(file) / (len(block) + 1)
+        if 2 * likely < min(MAX_SCANS, MAX_CELLS / (width + 1)):
+            return  # far from a limit, so the exact check after parsing will do
         lines = -HEAD
         while block:
             lines += block.count(b"\n")
-            if lines > MAX_SCANS:
-                _check_shape(file.name, lines, set(words), width, reading)
+            _check_shape(file.name, lines, words, width, reading)
             block = stream.read(1 << 24)
 
 
