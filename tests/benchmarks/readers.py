@@ -55,7 +55,7 @@ def main() -> None:
     results = []
     with TemporaryDirectory() as folder:
         path = Path(folder, "scans.csv")
-        for copies, repeats in ((1, 5), (10, 2)):
+        for copies, repeats in ((1, 10), (10, 3)):
             path.write_text(header + rows * copies)
             pairs = [(seconds(pd.read_csv, path), seconds(read_survey, path)) for _ in range(repeats)]
             with get_context("spawn").Pool(1) as fresh:

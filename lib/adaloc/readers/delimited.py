@@ -45,7 +45,7 @@ def parse(
     """
     names = [str(number) for number in range(len(is_text))]
     options = (
-        arrow.ReadOptions(column_names=names, block_size=1 << 23),
+        arrow.ReadOptions(column_names=names, block_size=1 << 22),
         arrow.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
         arrow.ConvertOptions(
             column_types={name: pa.string() for name, text in zip(names, is_text, strict=True) if text},

@@ -36,8 +36,8 @@ def wide_signals(table: pd.DataFrame, roles: dict[str, str], reading: Reading) -
     readings = []
     for name, column in zip(names, columns, strict=True):
         rows, values = _dbm(column, reading)
-        differs = np.abs(rss[place[name], rows] - values) > 0
-        if differs.any():
+        if len(place) < len(names):  # one access point under two spellings
+            differs = np.abs(rss[place[name], rows] - values) > 0
             cells.require(column.iloc[rows], ~differs, f"the same reading as in the other column for {name}")
         rss[place[name], rows] = values
         readings.append(values)
@@ -103,7 +103,7 @@ def _check_fill(rss: pd.DataFrame, heard: np.ndarray, reading: Reading) -> pd.Da
 def _heard(column: pd.Series, reading: Reading) -> tuple[np.ndarray, np.ndarray]:
     """The rows that hold a reading, and those readings. They are few, so the rest is quick."""
     values = column.to_numpy() if column.dtype.kind == "i" else cells.numbers(column, reading.decimal)
-    heard = ~np.isnan(values)
+    heard = pd.notna(values)
     for mark in NOT_HEARD if reading.not_heard is None else (*NOT_HEARD, reading.not_heard):
         heard &= values != mark
     rows = np.flatnonzero(heard)

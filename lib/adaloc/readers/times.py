@@ -20,8 +20,10 @@ def parse_times(column: pd.Series, reading: Reading) -> np.ndarray:
     codes, values = pd.factorize(column, use_na_sentinel=False)
     texts = pd.Series(values, dtype="str")
     counted = texts.str.fullmatch(r"\d+([.,]\d+)?([eE]\+?\d+)?") & ~texts.str.fullmatch(_COMPACT)
-    written = texts.mask(counted).str.replace(r"^(\d{1,2}:\d\d)", r"1970-01-01 \1", regex=True)
-    times = _written(written, column, codes, reading)
+    times = pd.Series(pd.NaT, texts.index, dtype="datetime64[us]")
+    if not counted.all():
+        written = texts.mask(counted).str.replace(r"^(\d{1,2}:\d\d)", r"1970-01-01 \1", regex=True)
+        times = _written(written, column, codes, reading)
     if counted.any():
         counts = texts[counted].str.replace(",", ".").astype(float)
         if counts.between(*_SPREADSHEET_DAYS).all():
