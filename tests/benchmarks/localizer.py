@@ -55,7 +55,7 @@ def measure(name: str) -> dict[str, float]:
     if name in RACED:
         known, asked = (survey.rss.fillna(-110).to_numpy() for survey in (train, test))
         for metric in ("manhattan", "euclidean"):
-            brute = KNeighborsRegressor(1, algorithm="brute", metric=metric, n_jobs=-1)
+            brute = KNeighborsRegressor(1, algorithm="brute", metric=metric)
             brute.fit(known, train.labels[["x", "y"]])
             row[f"{metric}_s"] = seconds(lambda brute=brute: brute.predict(asked))
     with TemporaryDirectory() as folder:

@@ -1,6 +1,7 @@
 """Perpetual collection: the Localizer refitted as scans accumulate, and where to take the next ones."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -53,7 +54,7 @@ def progress(
         covered = shapely.area(shapely.intersection(model.areas_, outline)).sum() / outline.area
         row = {"epoch": last, "scans": len(past), "areas": len(model.areas_), "covered": 100 * covered}
         if len(future):
-            rivals = {
+            rivals: dict[str, Any] = {
                 "Localizer": model,
                 "never refitted": models[1],
                 "1NN": KNNLocalizer().fit(past.rss, past.labels),

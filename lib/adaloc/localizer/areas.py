@@ -11,13 +11,14 @@ from sklearn.metrics import f1_score
 
 from adaloc.errors import InputError, unknown
 from adaloc.floorplan import FloorPlan
-from adaloc.localizer.belief import Estimate
 from adaloc.localizer.intake import Training
 from adaloc.localizer.radio_map import RadioMap, with_values
 from adaloc.localizer.site import Areas
 from adaloc.methods.ldce import LDCE, segmentation_pool
 from adaloc.methods.score import MIN_AREA, acs
 from adaloc.methods.signals import Scans
+
+Spots = tuple[np.ndarray, np.ndarray]  # points and their storeys
 
 SEEDS = 1500  # places per storey that are segmented; more would only be slower
 POOL = (3, 5, 8, 12, 18, 28, 40)  # about this many areas in each segmentation
@@ -58,7 +59,8 @@ def _segmentations(scans: Scans, seeds: np.ndarray, plan: FloorPlan | None) -> l
     """Each seed's cluster, or −1, in every distinct segmentation. The whole storey is the last resort."""
     stops = sorted({max(2, len(seeds) // areas) for areas in POOL}, reverse=True)
     sizes = [(int(0.6 * stop), stop) for stop in stops]
-    pool = segmentation_pool(LDCE(), sizes, scans, seeds, plan) if len(seeds) >= 6 else {}
+    finest = LDCE(stop_size=stops[-1])  # so that the shared base clusters are small enough for all
+    pool = segmentation_pool(finest, sizes, scans, seeds, plan) if len(seeds) >= 6 else {}
     return [ldce.labels_ for ldce in pool.values()] or [np.zeros(len(seeds), int)]
 
 
@@ -100,10 +102,10 @@ def _tile(
 
 
 def find_areas(
-    training: Training, radio_map: RadioMap, plans: list[FloorPlan | None], truth: np.ndarray, found: Estimate,
-    lam: float,
+    training: Training, radio_map: RadioMap, plans: list[FloorPlan | None],
+    true: Spots, guessed: Spots, lam: float,
 ) -> Areas:  # fmt: skip
-    """The areas with the best ACS, judged on where scans rehearsed at the places `truth` were `found`."""
+    """The areas with the best ACS, judged on where rehearsed scans were, and where they were guessed."""
     polygons, storeys, scores = [], [], []
     first_scans = np.unique(training.places, return_index=True)[1]
     for storey, plan in enumerate(plans):
@@ -122,11 +124,12 @@ def find_areas(
         seeds, levels = radio_map.positions[places, :2], training.levels[first_scans[places]]
         scans = Scans(with_values(levels, levels.data + training.intake.zero_dbm), None, None)
 
-        is_here, said_here = radio_map.storeys[truth] == storey, found.storeys == storey
-        either, tree = is_here | said_here, KDTree(seeds)
-        true = np.where(is_here[either], tree.query(radio_map.positions[truth[either], :2])[1], -1)
-        guess = np.where(said_here[either], tree.query(found.points[either, :2])[1], -1)
-        own, f1 = _tile(scans, seeds, region, plan, true, guess, lam)
+        either, tree = (true[1] == storey) | (guessed[1] == storey), KDTree(seeds)
+        truth, guess = (
+            np.where(on[either] == storey, tree.query(points[either, :2])[1], -1)
+            for points, on in (true, guessed)
+        )
+        own, f1 = _tile(scans, seeds, region, plan, truth, guess, lam)
         polygons += own
         storeys += [storey] * len(own)
         scores += list(f1)

@@ -19,16 +19,24 @@ def area_chances(belief: Belief, place_areas: np.ndarray, areas: int) -> np.ndar
     return csr_array(cells, shape=(len(belief.places), areas)).toarray()
 
 
+def _ranked(chances: np.ndarray, named: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each scan's areas, the named one first and then by probability, and the probability ahead of each."""
+    is_named = np.arange(chances.shape[1]) == named[:, None]
+    order = np.argsort(-(chances + 2.0 * is_named), axis=1, kind="stable")
+    ranked = np.take_along_axis(chances, order, axis=1)
+    return order, (ranked.cumsum(axis=1, dtype=float) - ranked).round(6).clip(0, 1)
+
+
 @dataclass(frozen=True, eq=False)
 class Calibration:
     """Rehearsal's quantiles at LEVELS, and `reliability`: an area's probability against its hit rate.
 
-    `stretches` are errors over expected errors. `surprises` are 1 − the true area's probability, or 0
-    where it was the area named.
+    `stretches` are errors over expected errors. `depths` are the probability of the areas that were
+    ranked ahead of the true one.
     """
 
     stretches: np.ndarray
-    surprises: np.ndarray
+    depths: np.ndarray
     reliability: np.ndarray
     doubt_limit: float
 
@@ -39,15 +47,10 @@ class Calibration:
         return np.interp(chances, *self.reliability)
 
     def area_sets(self, chances: np.ndarray, named: np.ndarray, level: float) -> list[tuple[int, ...]]:
-        """The named area, then all that pass one threshold, likeliest first: on average the smallest sets."""
-        passes = 1 - chances <= np.interp(level, LEVELS, self.surprises)
-        sets = []
-        for own, passed, first in zip(chances, passes, named.tolist(), strict=True):
-            others = sorted(
-                set(np.flatnonzero(passed).tolist()) - {first}, key=lambda area: (-own[area], area)
-            )
-            sets.append((first, *others))
-        return sets
+        """The named area, then the likeliest, until they hold `level`: more if the rehearsal needed more."""
+        order, ahead = _ranked(chances, named)
+        sizes = (ahead <= max(level, np.interp(level, LEVELS, self.depths))).sum(axis=1)
+        return [tuple(areas[:size].tolist()) for areas, size in zip(order, sizes, strict=True)]
 
     def knows(self, mismatch: np.ndarray, novelty: np.ndarray) -> np.ndarray:
         return mismatch + NOVELTY_DOUBT * novelty <= self.doubt_limit
@@ -74,9 +77,10 @@ def calibrate(
 ) -> Calibration:
     """From rehearsed scans: their stretch, `area_chances`, named and true area, and mismatch."""
     scans, hits = np.arange(len(named)), named == true
+    order, ahead = _ranked(chances, named)
     return Calibration(
         stretches=_quantiles(stretches if stretches.any() else np.ones(1)),  # one place shows no errors
-        surprises=_quantiles(np.where(hits, 0, 1 - chances[scans, true])),
+        depths=_quantiles(ahead[order == true[:, None]]),
         reliability=_reliability(chances[scans, named], hits),
         doubt_limit=float(np.clip(np.quantile(mismatch, 0.995), *DOUBT_LIMITS)),
     )

@@ -40,10 +40,13 @@ def fit_site(rss: Any, labels: Any, plan: Any, lam: float) -> Site:
     found = estimate(belief, radio_map, pd.factorize(training.storey_names["building"])[0])
     errors = np.linalg.norm(found.points - radio_map.positions[truth], axis=1)
 
-    areas = find_areas(training, radio_map, plans, truth, found, lam)
+    # Borders run between places, but users stand anywhere: move each truth and its guess by the same step.
+    steps = np.random.default_rng(0).uniform(-1, 1, found.points.shape) * radio_map.spacing
+    true = (radio_map.positions[truth] + steps, radio_map.storeys[truth])
+    guessed = (found.points + steps, found.storeys)
+    areas = find_areas(training, radio_map, plans, true, guessed, lam)
     place_areas = areas.locate(radio_map.positions, radio_map.storeys)
     chances = area_chances(belief, place_areas, len(areas.polygons))
-    named = areas.locate(found.points, found.storeys)
     return Site(
         intake=training.intake,
         radio_map=radio_map,
@@ -55,5 +58,7 @@ def fit_site(rss: Any, labels: Any, plan: Any, lam: float) -> Site:
         areas=areas,
         place_areas=place_areas,
         place_errors=pd.Series(errors).groupby(truth).mean().reindex(range(len(place_areas))).to_numpy(),
-        calibration=calibrate(errors / found.spreads, chances, named, place_areas[truth], mismatch),
+        calibration=calibrate(
+            errors / found.spreads, chances, areas.locate(*guessed), areas.locate(*true), mismatch
+        ),
     )

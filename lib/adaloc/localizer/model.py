@@ -40,7 +40,7 @@ class Localizer(BaseEstimator):
         """
         if not (isinstance(self.lam, Real) and 0 <= self.lam <= 1):
             raise InputError(f"λ must lie between 0 and 1, found {self.lam!r}.")
-        self.site_ = fit_site(rss, labels, plan, self.lam)
+        self.site_: Site = fit_site(rss, labels, plan, self.lam)
         return self
 
     def predict(

@@ -38,7 +38,7 @@ ARRAYS: dict[str, tuple[str, tuple[Any, ...]]] = {
     "areas.storeys": ("i8", ("areas",)),
     "areas.f1": ("f8", ("areas",)),
     "calibration.stretches": ("f8", LEVELS.shape),
-    "calibration.surprises": ("f8", LEVELS.shape),
+    "calibration.depths": ("f8", LEVELS.shape),
     "calibration.reliability": ("f8", (2, "bins")),
     "site.weights": ("f8", (2, len(CLUES))),
     "site.fallback": ("i8", ("neighbours",)),

@@ -39,7 +39,9 @@ def answers(
         dots = 400 * belief["probability"]
         panel.scatter(*xy(belief).T, s=dots, color=ORANGE, alpha=0.7, linewidths=0, zorder=4)
         panel.scatter([], [], s=30, color=ORANGE, label="belief")
-        panel.add_patch(Circle((row.x, row.y), row.radius, fill=False, ls="--", zorder=5, label="radius"))
+        panel.add_patch(
+            Circle((row.x, row.y), row.radius, fill=False, ec="black", ls="--", zorder=5, label="radius")
+        )
         panel.plot(row.x, row.y, "k+", markersize=9, zorder=6, label="point")
         panel.plot(*truth, "x", color=GREEN, markeredgewidth=2, zorder=6, label="truth")
         panel.set_title(f"radius {row.radius:.1f} m; area {row.area} with confidence {row.confidence:.0%}")
@@ -74,6 +76,8 @@ def errors(accuracy: pd.DataFrame, title: str) -> Figure:
     )  # fmt: skip
     if relative:
         panel.axvline(1, color=GREY, linewidth=1, label="best known k-NN")
+    else:
+        panel.set_xlim(0, 1.1 * accuracy["mean_3d"].max())
     panel.set(xlabel="mean 3D error" + (" / best known" if relative else " (m)"), ylabel="")
     panel.grid(axis="y", color="0.92")
     shared_legend(figure, [panel])
