@@ -6,6 +6,7 @@ import typer
 
 from adaloc.commands.check import check
 from adaloc.commands.fetch import fetch
+from adaloc.commands.localize import fit, predict
 from adaloc.commands.run import notebooks, paper, run
 from adaloc.errors import InputError
 
@@ -15,7 +16,7 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for command in (run, check, fetch, paper, notebooks):
+for command in (run, check, fit, predict, fetch, paper, notebooks):
     app.command()(command)
 
 

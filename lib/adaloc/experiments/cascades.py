@@ -36,7 +36,8 @@ def _test(stages: tuple[str, ...], train: Survey, test: Survey, seed: int, timed
     def fitted(search: str) -> Any:
         if len(stages) == 1:
             return KNNLocalizer(*NEIGHBOURS[stages[0]], search=search).fit(train.rss, train.labels)
-        return Cascade(*stages, seed=seed, search=search).fit(train.rss, train.labels)  # type: ignore[misc]
+        building, floor, position = stages
+        return Cascade(building, floor, position, seed, search).fit(train.rss, train.labels)
 
     model = fitted("adaloc")
     result = evaluate(test.labels, model.predict(test.rss)).to_dict()
@@ -78,7 +79,7 @@ def compare(
 
 
 def normalized(rows: pd.DataFrame) -> pd.DataFrame:
-    """Table V for each seed: benchmarks raw, cascades as ratios to their benchmark, then means over the sets."""
+    """Table V for each seed: benchmarks raw, cascades as ratios to them, then means over the sets."""
     keys = ["seed", "dataset", "model", "benchmark"]
     plain = rows["model"] == rows["benchmark"]
     reference = rows[keys].merge(rows[plain].drop(columns="model"), how="left")[COMPARED]
@@ -88,3 +89,13 @@ def normalized(rows: pd.DataFrame) -> pd.DataFrame:
         COMPARED
     ].mean()
     return pd.concat([table, means.assign(dataset="mean")], ignore_index=True)
+
+
+def timings(sets: Sets, rows: pd.DataFrame, cascades: Any = None, retime: bool = True) -> pd.DataFrame:
+    """The points of Figure 2. With under three data sets, thinned copies of the first supply more sizes."""
+    splits = scored_splits(sets)
+    if len(splits) >= 3:
+        return rows
+    train, test = next(iter(splits.values()))
+    thinned = {f"1/{step}": [train.take(range(0, len(train), step)), test] for step in (3, 9)}
+    return pd.concat([rows, compare(thinned, cascades, retime=retime)], ignore_index=True)

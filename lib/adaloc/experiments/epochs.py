@@ -24,9 +24,15 @@ def epochs_of(survey: Survey, count: int) -> np.ndarray:
 
 
 def epoch_experiment(
-    survey: Survey, epoch: np.ndarray, segment: Segment, model: str = "DNN", split: str = "paper", folds: int = 5,
-    seeds: Sequence[int] = (0,), **training: Any,
-) -> AreaResults:  # fmt: skip
+    survey: Survey,
+    epoch: np.ndarray,
+    segment: Segment,
+    model: str = "DNN",
+    split: str = "paper",
+    folds: int = 5,
+    seeds: Sequence[int] = (0,),
+    **training: Any,
+) -> AreaResults:
     """Cross-validate a model on each segmentation of the scans up to each epoch. No later scan takes part."""
     plan = []
     for last in range(1, epoch.max() + 1):
@@ -65,9 +71,14 @@ def chosen_areas(results: AreaResults, chosen: pd.DataFrame, lam: float) -> dict
 
 
 def next_epoch_scores(
-    survey: Survey, epoch: np.ndarray, segment: Segment, chosen: pd.DataFrame, model: str = "DNN",
-    seeds: Sequence[int] = (0,), **training: Any,
-) -> pd.DataFrame:  # fmt: skip
+    survey: Survey,
+    epoch: np.ndarray,
+    segment: Segment,
+    chosen: pd.DataFrame,
+    model: str = "DNN",
+    seeds: Sequence[int] = (0,),
+    **training: Any,
+) -> pd.DataFrame:
     """The chosen models, trained on all scans up to their epoch and scored on the next epoch's.
 
     The whole pool is trained, so that another λ needs no training here either.

@@ -85,9 +85,8 @@ def check_split(labels: pd.DataFrame, split: str, folds: int) -> None:
     if split not in SPLITS:
         raise unknown("split", split, SPLITS)
     if split not in usable_splits(labels):
-        raise InputError(
-            f"split={split!r} needs a label that these scans lack. Choose from: {', '.join(usable_splits(labels))}."
-        )
+        usable = ", ".join(usable_splits(labels))
+        raise InputError(f"split={split!r} needs a label that these scans lack. Choose from: {usable}.")
     if not isinstance(folds, int) or folds < 2:
         raise InputError(f"folds must be a whole number of 2 or more, found {folds!r}.")
 

@@ -118,7 +118,7 @@ def model_ranking(results: AreaResults, order: list[str]) -> pd.DataFrame:
 
 
 def position_scores(errors: pd.DataFrame) -> pd.DataFrame:
-    """Each regressor's mean, median and 95th percentile error in m, and its share below 10 m, for each seed."""
+    """Each regressor's mean, median and 95th percentile error in m and share below 10 m, by seed."""
     return (
         errors.astype({"error": float})
         .groupby(["seed", "model"], sort=False)["error"]

@@ -104,3 +104,24 @@ def summary(segmentations: dict[str, LDCE], survey: Survey) -> pd.DataFrame:
 def settings_used(segmentations: dict[str, LDCE]) -> pd.DataFrame:
     """The settings of each segmentation, derived ones included."""
     return pd.DataFrame({"segmentation": name, **ldce.settings_} for name, ldce in segmentations.items())
+
+
+def site_facts(site: Site, ldce: LDCE) -> pd.DataFrame:
+    """What section 6.3 says about its site, for any site: one row.
+
+    `training_regions` counts the areas that hold scans of the site's own training split, and
+    `largest_merge` is the largest merged cluster over stop_size.
+    """
+    labels = pd.concat(split.labels for split in site.splits if split.has_positions)
+    floors = labels.groupby(["building", "floor"]).size()
+    facts = {
+        "scans": len(labels),
+        "devices": labels["device"].nunique() if "device" in labels else np.nan,
+        "floors": len(floors),
+        "densest": floors.idxmax()[1],
+        "training_share": len(site.splits[0]) / len(labels),
+        "training_regions": len(set(ldce.locate(site.own_split()[0].labels)) - {-1}),
+        "bounding_box": site.outline.envelope.area,
+        "largest_merge": ldce.merges_["size"].max() / ldce.settings_["stop_size"],
+    }
+    return pd.DataFrame([facts])

@@ -23,7 +23,7 @@ def half_width(values: pd.Series) -> float:
 
 
 def over_seeds(table: pd.DataFrame, by: Sequence[str], intervals: Sequence[str]) -> pd.DataFrame:
-    """The mean of each column over the seeds. With several, the `intervals` columns get a `_ci` beside them."""
+    """The mean of each column over the seeds. With several, each of `intervals` gets a `_ci` column."""
     groups = table.drop(columns="seed").groupby(list(by), sort=False)
     means = groups.mean()
     if table["seed"].nunique() > 1:

@@ -65,7 +65,7 @@ def chosen_models(models: str | Sequence[str] | None, known: Iterable[str]) -> l
     """The named models, or all."""
     known = list(known)
     chosen = known if models is None else [models] if isinstance(models, str) else list(models)
-    for name in chosen or [None]:
+    for name in chosen or [""]:
         if name not in known:
             raise unknown("model", name, known)
     return chosen
@@ -114,9 +114,14 @@ def classify(survey: Survey, plan: Iterable[Trial], models: Sequence[str], **tra
 
 
 def area_experiment(
-    survey: Survey, segment: Segment, models: Any = None, split: str = "paper", folds: int = 5,
-    seeds: Iterable[int] = (0,), **training: Any,
-) -> AreaResults:  # fmt: skip
+    survey: Survey,
+    segment: Segment,
+    models: Any = None,
+    split: str = "paper",
+    folds: int = 5,
+    seeds: Iterable[int] = (0,),
+    **training: Any,
+) -> AreaResults:
     """Cross-validate area models on every segmentation that `segment` makes."""
     return classify(
         survey, trials(survey, segment, split, folds, seeds), chosen_models(models, AREA_MODELS), **training

@@ -78,10 +78,10 @@ def _try(
         _, times["fit_s"] = stopwatch(lambda: stage.fit(train, targets))
     except ValueError:  # QDA, for one, cannot fit a class of one scan
         return {"found": None}
+    found = stage.predict(test)  # this also loads the compiled code, which is not to be timed
     if not timed:
-        return {"found": stage.predict(test)}
-    stage.predict(test[:1])  # compiled code loads on first use
-    found, times["predict_s"] = stopwatch(lambda: stage.predict(test), budget=0.05)
+        return {"found": found}
+    _, times["predict_s"] = stopwatch(lambda: stage.predict(test), budget=0.05)
     if model == "1NN":
         brute_force = Stage(model, seed, "scikit-learn").fit(train, targets)
         _, times["brute_force_s"] = stopwatch(lambda: brute_force.predict(test), budget=0.05)
@@ -89,7 +89,7 @@ def _try(
 
 
 def _cases(sets: Sets, stage: str, seed: int, whole_positions: bool) -> Iterator[tuple]:
-    """The training and validation scans of each site, building or floor that the stage has to decide within."""
+    """The training and validation scans of each site, building or floor that the stage decides within."""
     for name, (survey, *_) in sets.items():
         labels, scans = survey.labels.reset_index(drop=True), as_scans(survey.rss)
         held = validation_rows(labels, seed, whole_positions)
@@ -111,9 +111,15 @@ def _cases(sets: Sets, stage: str, seed: int, whole_positions: bool) -> Iterator
 
 
 def sweep(
-    sets: Sets, stage: str, models: Any = None, seeds: Sequence[int] = (0,), *, whole_positions: bool = False,
-    timed: bool = True, retime: bool = True,
-) -> pd.DataFrame:  # fmt: skip
+    sets: Sets,
+    stage: str,
+    models: Any = None,
+    seeds: Sequence[int] = (0,),
+    *,
+    whole_positions: bool = False,
+    timed: bool = True,
+    retime: bool = True,
+) -> pd.DataFrame:
     """A row for each model on each site ("building" stage), building ("floor") or floor ("position").
 
     Classifiers get `misclassified` and `accuracy` (%), regressors the mean 2D `error` (m). The first
@@ -124,7 +130,10 @@ def sweep(
     for seed in seeds:
         clock = timed and seed == seeds[0]
         cases = [(case, model) for case in _cases(sets, stage, seed, whole_positions) for model in names]
-        jobs = [partial(_try, model, *case[1:4], seed, clock) for case, model in cases]
+        jobs = [
+            partial(_try, model, train, targets, test, seed, clock)
+            for (_, train, targets, test, _), model in cases
+        ]
         done = run_all(jobs, f"{stage} sweep", timed=clock, reuse=not (clock and retime), processes=True)
         for ((keys, *_, truth), model), result in zip(cases, done, strict=True):
             row, found = keys | {"model": model, "scans": len(truth)} | result, result["found"]
@@ -140,7 +149,7 @@ def sweep(
 
 def by_model(rows: pd.DataFrame) -> pd.DataFrame:
     """For each seed and model, the mean over a sweep's rows. Counts are summed; a shared win is split."""
-    how = {name: "mean" for name in rows.columns[rows.columns.get_loc("scans") + 1 :]}
+    how = dict.fromkeys(rows.columns[rows.columns.get_loc("scans") + 1 :], "mean")
     if "misclassified" in rows:
         how["misclassified"] = "sum"
     else:

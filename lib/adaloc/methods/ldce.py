@@ -84,7 +84,11 @@ class LDCE(BaseEstimator):
             choices: Any = {"shape": SHAPES, "signal_scale": SIGNAL_SCALES}.get(name)
             if choices and value not in choices:
                 raise unknown(name, value, choices)
-            if not choices and value is not None and not (isinstance(value, Real) and 0 <= value < np.inf):
+            if (
+                not choices
+                and value is not None
+                and not (isinstance(value, Real) and 0 <= float(value) < np.inf)
+            ):
                 raise InputError(f"LDCE's {name} must be a number of 0 or more, found {value!r}.")
 
     def _floor(self, rss: Any, labels: Any, walls: Any) -> Floor:
@@ -118,14 +122,15 @@ class LDCE(BaseEstimator):
         settings = self.settings_
         if self.base_labels_.max() >= 0:
             stage = self.stage(len(self.merges_))
+            largest = np.bincount(stage[stage >= 0]).max()
             return (
-                f"No areas: the largest cluster has {np.bincount(stage[stage >= 0]).max()} of {len(points)} scans, "
+                f"No areas: the largest cluster has {largest} of {len(points)} scans, "
                 f"and min_members={settings['min_members']}. Lower min_members, or raise eps or max_eps."
             )
         gap = np.median(KDTree(points).query(points, k=2)[0][:, 1])
         return (
-            f"No areas: all {len(points)} scans are noise at eps={settings['eps']:g} m. The median gap between "
-            f"scans is {gap:.1f} m, and signals and walls add to it; raise eps, or leave it out to derive it."
+            f"No areas: all {len(points)} scans are noise at eps={settings['eps']:g} m. The median gap "
+            f"between scans is {gap:.1f} m, and signals and walls add to it. Raise eps, or set it to None."
         )
 
 
@@ -140,7 +145,7 @@ def _scaled(signals: csr_array, scale: str) -> csr_array:
 
 
 def derived_stop_size(scans: int) -> int:
-    """About a fourteenth of the scans, as on both of the paper's sites, and 20 or more where there is room."""
+    """About a fourteenth of the scans, as on the paper's sites, and 20 or more where there is room."""
     return max(round(scans / 14), min(20, scans // 3))
 
 

@@ -65,7 +65,7 @@ def _nearest(
     for i, b in enumerate(others):
         metres[i] = np.sqrt((ax - c.centres[b, 0]) ** 2 + (ay - c.centres[b, 1]) ** 2)
     least, nearest = limit, -1
-    closest = metres.argmin() if len(others) else 0
+    closest = int(metres.argmin()) if len(others) else 0
     for step in range(len(others)):
         i = (closest + step) % len(others)  # a good first bound spares most of the costly terms
         b, distance = others[i], metres[i]

@@ -55,13 +55,13 @@ def architecture(kind: str, inputs: int, outputs: int, rng: np.random.Generator)
             stack += [
                 weighted(layers.Conv2D, filters, 3, padding="same", activation="relu") for filters in block
             ]
-            stack += [layers.MaxPool2D(2), layers.Dropout(0.25, seed=seed())]
+            stack += [layers.MaxPool2D(2, padding="same"), layers.Dropout(0.25, seed=seed())]
         stack += [layers.Flatten(), weighted(layers.Dense, 128, activation="relu")]
     return keras.Sequential([*stack, weighted(layers.Dense, outputs)])
 
 
 def _epoch_function(model: keras.Model, loss: Any, l2: float) -> Any:
-    """A whole epoch as one graph, each step a fused Adam update. `Model.fit` returns to Python every batch."""
+    """A whole epoch as one graph, each step a fused Adam update. `Model.fit` leaves it every batch."""
     weights = [variable.value for variable in model.trainable_variables]
     moments = [(tf.Variable(tf.zeros_like(w)), tf.Variable(tf.zeros_like(w))) for w in weights]
     size = TABLE_2.batch
@@ -90,8 +90,8 @@ def _epoch_function(model: keras.Model, loss: Any, l2: float) -> Any:
     return tf.function(epoch, autograph=False).get_concrete_function(*tables, tf.TensorSpec(()))
 
 
-def _cross_entropy(targets: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_mean(tf.nn.softmax_cross_entropy_with_logits(targets, logits))
+def _cross_entropy(targets: tf.Tensor, outputs: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_mean(tf.nn.softmax_cross_entropy_with_logits(targets, outputs))
 
 
 def _squared_error(targets: tf.Tensor, outputs: tf.Tensor) -> tf.Tensor:
@@ -114,12 +114,13 @@ class Network(BaseEstimator):
 
     def fit(self, features: np.ndarray, targets: np.ndarray) -> Self:
         rng, self.regression_ = np.random.default_rng(self.seed), targets.ndim == 2
+        loss = _squared_error if self.regression_ else _cross_entropy
         if self.regression_:
             self.centre_, self.scale_ = targets.mean(axis=0), np.sqrt(targets.var(axis=0).mean()) or 1
-            targets, loss = (targets - self.centre_) / self.scale_, _squared_error
+            targets = (targets - self.centre_) / self.scale_
         else:
             self.classes_, codes = np.unique(targets, return_inverse=True)
-            targets, loss = np.eye(len(self.classes_))[codes], _cross_entropy
+            targets = np.eye(len(self.classes_))[codes]
         features, targets = features.astype(np.float32), targets.astype(np.float32)
         held = max(1, round(VALIDATION_SHARE * len(features))) if self.patience else 0
         validation, rows = np.split(rng.permutation(len(features)), [held])

@@ -189,4 +189,7 @@ class BruteForceSearch:
         return Neighbours(np.arange(len(rows) + 1) * rows.shape[1], rows.ravel(), distances.ravel())
 
 
-SEARCHES = {"adaloc": SparseSearch, "scikit-learn": BruteForceSearch}
+SEARCHES: dict[str, type[SparseSearch | BruteForceSearch]] = {
+    "adaloc": SparseSearch,
+    "scikit-learn": BruteForceSearch,
+}

@@ -66,7 +66,8 @@ def as_scans(rss: Any) -> Scans:
 
 def _from_mappings(scans: Any) -> Scans:
     names: dict[str, int] = {}
-    values, columns, starts = [], [], [0]
+    values: list[float] = []
+    columns, starts = [], [0]
     for scan in scans:
         heard = {canonical_name(name): float(dbm) for name, dbm in scan.items() if not pd.isna(dbm)}
         values += heard.values()

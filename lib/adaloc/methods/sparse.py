@@ -17,12 +17,12 @@ def _pack(table: np.ndarray, absent: float) -> tuple[np.ndarray, np.ndarray, np.
         for j in range(len(row)):
             value = row[j]
             values[used], columns[used] = value, j
-            used += np.uint64((value < absent) | (value > absent))
+            used += np.uint64((not np.isnan(value)) & (value != absent))
         counts[i] = used - before
     return values[:used].copy(), columns[:used].copy(), counts
 
 
-def sparse_rows(table: np.ndarray, absent: float = np.inf) -> csr_array:
+def sparse_rows(table: np.ndarray, absent: float = np.nan) -> csr_array:
     """The cells of a 2D array that are neither NaN nor `absent`."""
     by_column = table.flags.f_contiguous and not table.flags.c_contiguous
     lines = np.ascontiguousarray(table.T if by_column else table, dtype=float).view()

@@ -61,9 +61,19 @@ def acs_by_epoch(scores: pd.DataFrame, site: str) -> Figure:
     )
     for panel, (lam, rows) in zip(axes, groups, strict=True):
         sns.lineplot(
-            rows, x="epoch", y="acs", hue="segmentation", style="segmentation", hue_order=order, style_order=order,
-            palette=sns.color_palette(PALETTE, len(order)), markers=True, dashes=False, errorbar=("pi", 100), ax=panel,
-        )  # fmt: skip
+            rows,
+            x="epoch",
+            y="acs",
+            hue="segmentation",
+            style="segmentation",
+            hue_order=order,
+            style_order=order,
+            palette=sns.color_palette(PALETTE, len(order)),
+            markers=True,
+            dashes=False,
+            errorbar=("pi", 100),
+            ax=panel,
+        )
         best = rows.groupby(["epoch", "segmentation"])["acs"].mean().groupby("epoch").max()
         panel.scatter(
             best.index, best, s=120, facecolors="none", edgecolors="black", zorder=5, label="chosen"
@@ -125,10 +135,19 @@ def dots(
     figure, axes = panels(title, 1, len(groups), (4.5 + 2.5 * len(groups), height), sharex=True, sharey=True)
     for panel, (name, part) in zip(axes, groups, strict=True):
         sns.pointplot(
-            part, x=value, y=rows, hue="model", order=table[rows].unique(), palette=colours(table["model"]),
-            errorbar=("pi", 100), linestyle="none", dodge=0.4 * (part["model"].nunique() > 1), markersize=4,
-            err_kws={"linewidth": 1.2}, ax=panel,
-        )  # fmt: skip
+            part,
+            x=value,
+            y=rows,
+            hue="model",
+            order=table[rows].unique(),
+            palette=colours(table["model"]),
+            errorbar=("pi", 100),
+            linestyle="none",
+            dodge=0.4 * (part["model"].nunique() > 1),
+            markersize=4,
+            err_kws={"linewidth": 1.2},
+            ax=panel,
+        )
         panel.set(title=name, xlabel=xlabel, ylabel="")
         panel.grid(color="0.92")
     shared_legend(figure, axes)

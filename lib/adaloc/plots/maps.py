@@ -38,7 +38,7 @@ def map_panels(
         f"{survey.title}: {title}", rows, columns, (width, height), sharex=True, sharey=True
     )
     for number, panel in enumerate(axes):
-        panel.add_collection(LineCollection(walls, colors="0.55", linewidths=0.5, zorder=2))
+        panel.add_collection(LineCollection(list(walls), colors="0.55", linewidths=0.5, zorder=2))
         panel.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal", visible=number < count)
         panel.set(xlabel="x (m)" * (number + columns >= count), ylabel="y (m)" * (number % columns == 0))
         panel.xaxis.set_major_locator(MaxNLocator(3 if abs(high[0]) > 1e4 else "auto", steps=[1, 2, 5, 10]))
@@ -50,7 +50,7 @@ def _cell_counts(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.unique(points // CELL, axis=0, return_counts=True)
 
 
-def draw_density(figure: Figure, axes: Sequence[Axes], point_sets: Sequence[np.ndarray]) -> None:
+def draw_density(figure: Figure, axes: np.ndarray, point_sets: Sequence[np.ndarray]) -> None:
     """The scans in each 2 × 2 m square, on one colour scale for all panels."""
     counted = [_cell_counts(points) for points in point_sets]
     scale = PowerNorm(0.6, 1, max(2, *(counts.max() for _, counts in counted)))
@@ -70,7 +70,7 @@ def draw_density(figure: Figure, axes: Sequence[Axes], point_sets: Sequence[np.n
 
 
 def draw_scans(panel: Axes, points: np.ndarray, colour: Any = "0.3", size: float = 2, **options: Any) -> None:
-    panel.scatter(*points.T, s=size, color=colour, linewidths=0, zorder=3, **options)
+    panel.scatter(points[:, 0], points[:, 1], s=size, color=colour, linewidths=0, zorder=3, **options)
 
 
 def draw_areas(panel: Axes, areas: Sequence[shapely.Geometry], numbers: Any = None) -> None:
@@ -91,7 +91,8 @@ def draw_areas(panel: Axes, areas: Sequence[shapely.Geometry], numbers: Any = No
         placed.append(spot)
         box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": "none", "alpha": 0.85}
         panel.text(
-            *spot,
+            spot[0],
+            spot[1],
             f"{number:.2f}",
             ha="center",
             va="center",
@@ -105,9 +106,12 @@ def draw_areas(panel: Axes, areas: Sequence[shapely.Geometry], numbers: Any = No
 
 @styled
 def segmentations(
-    cuts: Mapping[str, Any], survey: Survey, plan: FloorPlan | None = None, f1: Mapping[str, Any] | None = None,
+    cuts: Mapping[str, Any],
+    survey: Survey,
+    plan: FloorPlan | None = None,
+    f1: Mapping[str, Any] | None = None,
     title: str = "areas over the density of scans",
-) -> Figure:  # fmt: skip
+) -> Figure:
     """A panel for each fitted LDCE, or list of polygons. `f1` puts a score on each area."""
     figure, axes = map_panels(title, survey, plan, len(cuts))
     points = xy(survey.labels)
@@ -132,7 +136,7 @@ def f1_map(shown: Mapping[str, pd.DataFrame], model: str, survey: Survey, plan: 
 def merge_stages(
     ldce: Any, survey: Survey, plan: FloorPlan | None = None, steps: Sequence[int] | None = None
 ) -> Figure:
-    """Figure 3: the clusters after each number of merges in `steps`. One step past the last shows the areas."""
+    """Figure 3: the clusters after each number of merges in `steps`. Past the last come the areas."""
     merges, points = len(ldce.merges_), xy(survey.labels)
     steps = [0, merges // 2, merges * 4 // 5, merges + 1] if steps is None else steps
     figure, axes = map_panels("LDCE's clusters as they merge (noise in grey)", survey, plan, len(steps))
@@ -177,11 +181,13 @@ def coverage_by_epoch(
 
 
 @styled
-def train_and_test(train: Survey, test: Survey, plan: FloorPlan | None, site: Survey) -> Figure:
+def train_and_test(splits: Sequence[Survey], survey: Survey, plan: FloorPlan | None) -> Figure:
     """Where a floor's official training and test scans lie."""
-    figure, axes = map_panels("the data set's own split", site, plan)
-    draw_scans(axes[0], xy(test.labels), ORANGE, 6, label=f"test: {len(test)}")
-    draw_scans(axes[0], xy(train.labels), BLUE, 12, label=f"training: {len(train)}")
+    figure, axes = map_panels("the data set's own split", survey, plan)
+    for split, name, colour in reversed(
+        list(zip(splits, ("training", "test"), (BLUE, ORANGE), strict=False))
+    ):
+        draw_scans(axes[0], xy(split.labels), colour, 7, label=f"{name}: {len(split)}")
     shared_legend(figure, axes, "scans")
     return figure
 

@@ -78,7 +78,7 @@ def colours(models: Any) -> dict[str, Any]:
 
 def shared_legend(figure: Figure, axes: Any, title: str | None = None) -> None:
     """One legend beside the panels, in place of theirs."""
-    entries = {}
+    entries: dict[str, Any] = {}
     for panel in axes:
         handles, labels = panel.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))

@@ -66,9 +66,16 @@ def execute(notebook: Path, target: Path, parameters: dict[str, Any]) -> None:
         # papermill formats its paths, so braces in a folder's name are doubled.
         source, saved = (str(path).replace("{", "{{").replace("}", "}}") for path in (notebook, target))
         execute_notebook(
-            source, saved, parameters, kernel_name="python3", kernel_manager_class=_OwnKernel, progress_bar=False,
-            request_save_on_cell_execute=False, stderr_file=sys.stderr, extra_arguments=["--log-level=ERROR"],
-        )  # fmt: skip
+            source,
+            saved,
+            parameters,
+            kernel_name="python3",
+            kernel_manager_class=_OwnKernel,
+            progress_bar=False,
+            request_save_on_cell_execute=False,
+            stderr_file=sys.stderr,
+            extra_arguments=["--log-level=ERROR"],
+        )
     except PapermillExecutionError as error:
         if error.ename in ("InputError", "UnavailableError"):
             raise InputError(error.evalue) from None

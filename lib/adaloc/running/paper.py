@@ -20,14 +20,15 @@ from adaloc.sources.downloads import fetch
 PUBLIC_SETS = ["DSI1", "DSI2", *KLUS_SETS]
 RECORDS = ("contents.json", "index.csv", "provenance.json")
 SEEDS = {"repeats": 3}
-FLOORS = {
+STRICT_MODELS = {"model": "DNN", "models": ["DNN", "SVM", "k-NN (k=2)"]}
+FLOORS: dict[str, dict[str, Any]] = {
     "office": {"site": "office"},
     "tampere-0": {"site": "tampere", "floor": 0},
     "tampere-1": {"site": "tampere", "floor": 1},
 }
 
 
-def paper_steps() -> list[Step]:
+def paper_steps(folder: Path) -> list[Step]:
     return [
         *(Step(find("01"), floor, label) for label, floor in FLOORS.items()),
         *(
@@ -37,13 +38,15 @@ def paper_steps() -> list[Step]:
         ),
         Step(find("03"), FLOORS["tampere-0"] | SEEDS | {"walls": False}, "tampere-0-without-walls"),
         Step(find("04"), {"datasets": KLUS_SETS} | SEEDS),
-        Step(find("05"), FLOORS["tampere-0"] | SEEDS | {"datasets": PUBLIC_SETS}),
+        Step(find("05"), FLOORS["tampere-0"] | SEEDS | {"datasets": PUBLIC_SETS} | STRICT_MODELS),
+        Step(find("08"), {"figures": folder.as_posix()}),
     ]
 
 
 def _fetch_all(earlier: dict[str, Any]) -> dict[str, Any]:
     """The checksum of each data file, and the sets left out. Losing a set that was there is an error."""
-    checksums, left_out = {}, []
+    checksums: dict[str, str] = {}
+    left_out = []
     for name in PUBLIC_SETS:
         try:
             checksums |= {file: pooch.file_hash(fetch(file)) for file in DATASETS[name].all_files}
@@ -90,7 +93,7 @@ def regenerate(
     """
     chosen = [find(name) for name in names]
     steps = with_overrides(
-        [step for step in paper_steps() if step.notebook in chosen or not chosen], overrides
+        [step for step in paper_steps(work / "output") if step.notebook in chosen or not chosen], overrides
     )
     work.mkdir(parents=True, exist_ok=True)
     try:

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,9 @@ import pandas as pd
 from filelock import FileLock
 from matplotlib.figure import Figure
 
+from adaloc.errors import InputError
 from adaloc.export import write_areas, write_csv
+from adaloc.folders import SHIPPED
 from adaloc.plots.style import png
 from adaloc.projection import projection_of
 from adaloc.running.parameters import check_injected
@@ -64,6 +67,8 @@ class Results:
         several = "data sets, some simulated" if self.simulated else "public sets"
         self.site = names if len(surveys) <= 2 else several
         self.subfolder = re.sub(r"\W+", "-", self.site).strip("-").lower()[:80] or "site"
+        if not surveys:
+            self.subfolder = "."
         self._entries: dict[str, dict[str, Any]] = {}
         if extend is not None and extend.site == self.site:
             self._entries = extend._entries
@@ -79,7 +84,7 @@ class Results:
     def table(
         self, table: pd.DataFrame, name: str, item: str = "", caption: str = "", paper: str | None = None
     ) -> pd.DataFrame:
-        """Save a table, and return it rounded for the notebook to show. Without a caption, reports skip it."""
+        """Save a table, and return it rounded for the notebook to show. Reports need its caption."""
         table = table.reset_index(drop=not any(table.index.names))
         if table.empty:  # the step did not apply to this site
             return table
@@ -108,7 +113,13 @@ class Results:
         paper = paper or (self.paper if item else "adaloc")
         label = item or Path(file).stem.replace("_", " ").capitalize()
         self._add(
-            file, {"paper": paper, "item": label, "path": f"{self.subfolder}/{file}", "caption": caption}
+            file,
+            {
+                "paper": paper,
+                "item": label,
+                "path": Path(self.subfolder, file).as_posix(),
+                "caption": caption,
+            },
         )
 
     def _add(self, key: str, entry: dict[str, Any]) -> None:
@@ -127,6 +138,18 @@ class Results:
             )
             index = pd.DataFrame([entry for entry in entries if "path" in entry], columns=INDEX)
             write_csv(index, self.folder / "index.csv", lineterminator="\n")
+
+
+def table_reader(figures: str | Path | None = None) -> Callable[[str], pd.DataFrame]:
+    """A function that reads a table by its path in `figures`, by default the results that adaloc ships."""
+    return lambda path: pd.read_csv(committed(path, figures))
+
+
+def committed(path: str, figures: str | Path | None = None) -> Path:
+    file = Path(figures or SHIPPED / "figures", path)
+    if not file.is_file():
+        raise InputError(f"{file} is missing. `adaloc paper` makes it, given the public data.")
+    return file
 
 
 def expect(found: Any, reference: Any, tolerance: float) -> None:

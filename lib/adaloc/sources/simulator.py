@@ -1,5 +1,7 @@
 """Simulated surveys: office buildings, a radio model, and a crowd whose coverage grows over months."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import shapely
@@ -31,7 +33,7 @@ def building_plan(building: int = 0, length: float = 84, wings: int = 1) -> Floo
         walls.append((0, base, length, base))
         for outer, inner in ((base, base + DEPTH), (base + WING, base + DEPTH + HALL)):
             walls += [(x, outer, x, inner) for x in edges[1:-1]]
-            walls += [(a + DOOR, inner, b, inner) for a, b in zip(edges[:-1], edges[1:], strict=True)]
+            walls += [(a + DOOR, inner, b, inner) for a, b in pairwise(edges)]
     x, y = _corner(building, length)
     return FloorPlan(
         np.array(walls, float) + np.array([x, y, x, y]), shapely.box(x, y, x + length, y + width)

@@ -13,12 +13,16 @@ from adaloc.survey import Survey
 
 @dataclass(frozen=True)
 class Site:
-    """One floor. `study` names the case study of Laska et al. whose settings suit it, if any."""
+    """One floor. `study` names the case study of Laska et al. whose settings suit it, if any.
+
+    `splits` are the training and test surveys of the whole site, that the floor was taken from.
+    """
 
     survey: Survey
     plan: FloorPlan | None = None
     study: str | None = None
     uses_walls: bool = True
+    splits: Sequence[Survey] = ()
 
     def variant(self, walls: bool) -> "Site":
         """With `walls=False`, a site whose plan is still drawn and measured, but not segmented by."""
@@ -30,6 +34,15 @@ class Site:
             )
         )
 
+    def own_split(self) -> list[Survey]:
+        """This floor's scans in each split that has positions."""
+        building, floor = self.survey.labels[["building", "floor"]].iloc[0]
+        labelled = [split for split in self.splits if split.has_positions]
+        return [
+            split.take((split.labels["building"] == building) & (split.labels["floor"] == floor))
+            for split in labelled
+        ]
+
     @property
     def outline(self) -> Any:
         """The plan's outline, else the hull of all positions."""
@@ -38,7 +51,8 @@ class Site:
     def __repr__(self) -> str:
         walls = f"{len(self.plan.walls)} walls" if self.plan else "no plan"
         scans, access_points = self.survey.rss.shape
-        return f"{self.survey.title}: {scans} scans, {access_points} access points, {walls}, {self.outline.area:.0f} m²"
+        size = f"{self.outline.area:.0f} m²"
+        return f"{self.survey.title}: {scans} scans, {access_points} access points, {walls}, {size}"
 
 
 def _keywords(given: Any, role: str) -> dict[str, Any]:
@@ -79,7 +93,7 @@ def open_floor(
     if not survey and place["floor"] == 0:
         study = DATASETS[scans.name].study
     parts = [f"{level} {value}" for level, value in place.items() if splits[0].labels[level].nunique() > 1]
-    return Site(replace(scans, name=" ".join([scans.name, *parts])), floor_plan, study)
+    return Site(replace(scans, name=" ".join([scans.name, *parts])), floor_plan, study, splits=splits)
 
 
 def open_sets(

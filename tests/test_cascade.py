@@ -1,0 +1,69 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import SVR
+
+import adaloc
+from adaloc.experiments import cascades, sweeps
+from adaloc.methods.stages import CLASSIFIERS, REGRESSORS
+
+
+@pytest.fixture(scope="module")
+def small():
+    survey, _ = adaloc.simulate(scans=500, buildings=2, floors=2, length=30, seed=3)
+    return survey.take(np.arange(500) % 5 > 0), survey.take(np.arange(500) % 5 == 0)
+
+
+def test_each_scan_gets_the_knn_of_its_predicted_floor(small):
+    train, test = small
+    found = adaloc.Cascade("DT", "DT", "W3NN").fit(train.rss, train.labels).predict(test.rss)
+    zero = train.rss.min().min() - 1
+    for scan, place in found.iterrows():
+        floor = train.select(int(place["building"]), int(place["floor"]))
+        gaps = ((floor.rss.fillna(zero) - test.rss.loc[scan].fillna(zero).clip(lower=zero)).abs()).sum(axis=1)
+        nearest = gaps.nsmallest(3, keep="all")
+        expected = np.average(floor.labels.loc[nearest.index, ["x", "y", "z"]], axis=0, weights=1 / nearest)
+        np.testing.assert_allclose(place[["x", "y", "z"]], expected)
+
+
+def test_any_estimators_work_far_from_the_origin_and_with_named_buildings(small):
+    train, test = small
+
+    def moved(labels):
+        return labels.assign(y=labels["y"] + 4.8e6, building=labels["building"].map({0: "Main", 1: "Annex"}))
+
+    model = adaloc.Cascade(LogisticRegression(), LogisticRegression(C=100), SVR(C=30)).fit(
+        train.rss, moved(train.labels)
+    )
+    metrics = adaloc.evaluate(moved(test.labels), model.predict(test.rss))
+    assert metrics["floor_hit"] > 90 and metrics["mean_2d"] < 4
+
+
+def test_an_unknown_stage_is_named(small):
+    with pytest.raises(adaloc.InputError, match="Unknown regressor 'QDA'"):
+        adaloc.Cascade("DT", "DT", "QDA").fit(small[0].rss, small[0].labels)
+
+
+def test_the_sweeps_cover_every_model_and_wins_add_up_to_the_floors(small):
+    sets = {"small": list(small)}
+    floors = sweeps.by_model(sweeps.sweep(sets, "floor"))
+    assert (
+        list(floors["model"]) == list(CLASSIFIERS) and len(floors) == 12 and (floors["accuracy"] > 65).all()
+    )
+    positions = sweeps.by_model(sweeps.sweep(sets, "position"))
+    assert list(positions["model"]) == list(REGRESSORS) and len(positions) == 10
+    assert positions["wins"].sum() == pytest.approx(4)
+
+
+def test_whole_positions_never_straddle_the_validation_split():
+    labels = pd.DataFrame({"x": np.arange(500) % 50, "y": 0, "floor": 0, "building": 0})
+    held = sweeps.validation_rows(labels, seed=0, whole_positions=True)
+    assert held.sum() == 100 and not set(labels["x"][held]) & set(labels["x"][~held])
+
+
+def test_table_v_divides_each_cascade_by_its_own_benchmark(small):
+    rows = cascades.compare({"small": list(small)}, [["DT", "DT", "W3NN"]])
+    raw, table = rows.set_index("model")["mean_3d"], cascades.normalized(rows).set_index(["dataset", "model"])
+    assert table.loc[("small", "W3NN"), "mean_3d"] == raw["W3NN"]
+    assert table.loc[("mean", "DT → DT → W3NN"), "mean_3d"] == raw["DT → DT → W3NN"] / raw["W3NN"]

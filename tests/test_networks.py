@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+from scipy.sparse import csr_array
+from sklearn.preprocessing import MinMaxScaler
+
+from adaloc.methods.area_models import TABLE_2, Training, fit_predict, scale_features
+
+RNG = np.random.default_rng(0)
+CLASSES = np.arange(120) % 3
+SIGNALS = RNG.random((120, 9)) * 20 + 30 * (np.arange(9) % 3 == CLASSES[:, None])
+
+
+def test_scaling_is_scikit_learns_on_the_training_scans_alone():
+    train, test = SIGNALS[:80], 3 * SIGNALS[80:]
+    scaler = MinMaxScaler().fit(train)
+    for found, scans in zip(scale_features(csr_array(train), csr_array(test)), (train, test), strict=True):
+        np.testing.assert_allclose(found, scaler.transform(scans), atol=1e-12)
+
+
+def test_the_fused_step_matches_model_fit():
+    from adaloc.methods.networks import Network, architecture, keras
+
+    features, l2 = SIGNALS[:32].astype("float32") / 50, 0.01
+    ours = Network(epochs=4, patience=None, l2=l2, seed=5).fit(features, CLASSES[:32])
+
+    rng = np.random.default_rng(5)
+    rows = rng.permutation(32)
+    model = architecture("DNN", 9, 3, rng)
+    for layer in model.layers:
+        if hasattr(layer, "kernel"):
+            layer.kernel.regularizer = keras.regularizers.L2(l2)
+    model.compile(
+        keras.optimizers.Adam(TABLE_2.learning_rate), keras.losses.SparseCategoricalCrossentropy(True)
+    )
+    for _ in range(4):
+        rows = rng.permutation(rows)
+        model.fit(features[rows], CLASSES[rows], batch_size=32, shuffle=False, verbose=0)
+    for found, expected in zip(ours.model_.get_weights(), model.get_weights(), strict=True):
+        assert np.abs(found - expected).mean() < TABLE_2.learning_rate / 100
+
+
+@pytest.mark.parametrize("model", ["DNN", "CNN", "SVM", "DNN (reg)", "k-NN (k=3)"])
+def test_no_test_scan_influences_scaling_or_early_stopping(model):
+    targets = CLASSES if model in ("DNN", "CNN", "SVM") else 10.0 * np.column_stack([CLASSES, CLASSES**2])
+    train, test, wild = csr_array(SIGNALS[:90]), SIGNALS[90:].copy(), SIGNALS[90:].copy()
+    wild[15:] = 100 * RNG.random((15, 9))
+    calm, beside_wild = (
+        fit_predict(model, train, targets[:90], csr_array(scans), Training(epochs=60))
+        for scans in (test, wild)
+    )
+    np.testing.assert_array_equal(calm[:15], beside_wild[:15])
+    assert np.abs(calm - targets[90:]).mean() <= 0.2 * targets.std()

@@ -1,0 +1,124 @@
+import hashlib
+import http.server
+import shutil
+import threading
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import adaloc
+from adaloc.errors import UnavailableError
+from adaloc.sources import datasets, downloads
+from adaloc.sources.sites import open_sets
+
+
+@pytest.fixture
+def mirror(tmp_path, monkeypatch):
+    """A loopback server, an empty data folder, and a registry of one file."""
+    served = tmp_path / "served"
+    served.mkdir()
+    server = http.server.HTTPServer(
+        ("127.0.0.1", 0), partial(http.server.SimpleHTTPRequestHandler, directory=served)
+    )
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    address = f"http://127.0.0.1:{server.server_port}"
+    monkeypatch.setenv("ADALOC_MIRROR", address)
+    monkeypatch.setenv("ADALOC_DATA", str(tmp_path / "data"))
+    monkeypatch.delenv("ADALOC_OFFLINE")
+    entry = (f"sha256:{hashlib.sha256(b'scans').hexdigest()}", f"{address}/moved/a.mat")
+    monkeypatch.setattr(downloads, "registry", lambda: {"a.mat": entry})
+    yield served
+    server.shutdown()
+    server.server_close()
+
+
+def test_a_file_is_downloaded_once(mirror):
+    (mirror / "a.mat").write_bytes(b"scans")
+    path = downloads.fetch("a.mat")
+    (mirror / "a.mat").unlink()
+    assert downloads.fetch("a.mat") == path and path.read_bytes() == b"scans"
+
+
+def test_missing_and_damaged_downloads_leave_nothing_behind(mirror):
+    with pytest.raises(UnavailableError, match="Could not download"):
+        downloads.fetch("a.mat")
+    (mirror / "a.mat").write_bytes(b"sca")
+    with pytest.raises(UnavailableError, match="arrived damaged"):
+        downloads.fetch("a.mat")
+    assert not list((mirror.parent / "data").iterdir())
+
+
+def test_another_file_of_the_same_name_is_not_overwritten(mirror):
+    own = mirror.parent / "data" / "a.mat"
+    own.parent.mkdir()
+    own.write_bytes(b"mine")
+    with pytest.raises(adaloc.InputError, match="checksum differs"):
+        downloads.fetch("a.mat")
+    assert own.read_bytes() == b"mine"
+
+
+def test_every_file_is_registered_and_used():
+    assert {file for dataset in datasets.DATASETS.values() for file in dataset.all_files} == set(
+        downloads.registry()
+    )
+
+
+def test_a_set_that_cannot_be_had_is_left_out(tmp_path, monkeypatch):
+    monkeypatch.setenv("ADALOC_DATA", str(tmp_path))
+    sets, left_out = open_sets(["office", "tut1"])
+    assert list(sets) == ["office (simulated)"] and left_out[0].startswith("Left out TUT1")
+
+
+@pytest.mark.real_data
+def test_tampere_is_the_papers_floor():
+    floor, plan = adaloc.load_floor("tampere", floor=0)
+    assert floor.rss.shape == (1491, 874) and plan.outline.area > 5 * 1200
+    for name in ("TUT3", "TUT4"):
+        labels = pd.concat(survey.labels for survey in adaloc.load_dataset(name))
+        assert labels["device"].nunique() == 21 and set(labels["time"].dt.year) == {2017}
+
+
+@pytest.mark.real_data
+def test_withheld_labels_cannot_be_scored():
+    train, test = adaloc.load_dataset("UJI2")
+    with pytest.raises(adaloc.InputError, match="withheld"):
+        adaloc.KNNLocalizer().fit(train.rss, train.labels).score(test.rss, test.labels)
+
+
+@pytest.mark.real_data
+@pytest.mark.parametrize(
+    ("name", "scans", "access_points"), [("UTS1", 9108, 589), ("SAH1", 9291, 775), ("TIE1", 10633, 613)]
+)
+def test_the_largest_sets_load_with_made_up_training_signals(
+    name, scans, access_points, tmp_path, monkeypatch
+):
+    for part in ("trncrd", "tstrss", "tstcrd"):
+        shutil.copy(downloads.fetch(f"{name}_{part}.csv"), tmp_path)
+    (tmp_path / f"{name}_trnrss.csv").write_text(("-60" + ",100" * (access_points - 1) + "\n") * scans)
+    monkeypatch.setenv("ADALOC_DATA", str(tmp_path))
+    train, test = adaloc.load_dataset(name)
+    assert train.rss.shape == (scans, access_points) and train.rss.columns.equals(test.rss.columns)
+    assert test.rss.max().max() < 0 and set(test.labels["floor"]) <= set(train.labels["floor"])
+    assert train.labels["building"].nunique() == 1
+
+
+def test_the_simulator_is_seeded_and_says_that_it_is_simulated():
+    first, again, other = (adaloc.simulate(scans=50, seed=seed)[0] for seed in (1, 1, 2))
+    assert (
+        first.rss.equals(again.rss) and not first.labels.equals(other.labels) and "simulated" in first.title
+    )
+
+
+def test_the_office_fades_with_distance_and_its_coverage_grows(office):
+    survey, plan = office
+    assert plan.outline.area == 1512 and survey.labels["device"].nunique() == 4
+    early, everything = (len(np.unique(survey.labels[["x", "y"]][:n] // 6, axis=0)) for n in (200, 1000))
+    assert everything > 2 * early
+    places = survey.labels[["x", "y"]]
+    trends = [
+        signal.corr(((places - places.loc[signal.idxmax()]) ** 2).sum(axis=1), "spearman")
+        for _, signal in survey.rss.items()
+    ]
+    assert np.median(trends) < -0.5
