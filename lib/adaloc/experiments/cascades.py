@@ -32,7 +32,9 @@ def scored_splits(sets: Sets) -> dict[str, tuple[Survey, Survey]]:
     return splits
 
 
-def _test(stages: tuple[str, ...], train: Survey, test: Survey, seed: int, timed: bool) -> dict[str, float]:
+def score(stages: tuple[str, ...], train: Survey, test: Survey, seed: int, timed: bool) -> dict[str, float]:
+    """The metrics of plain k-NN (one stage) or a cascade (three), and if `timed` its prediction times."""
+
     def fitted(search: str) -> Any:
         if len(stages) == 1:
             return KNNLocalizer(*NEIGHBOURS[stages[0]], search=search).fit(train.rss, train.labels)
@@ -65,7 +67,7 @@ def compare(
     rows = []
     for seed in seeds:
         clock = seed == seeds[0]
-        jobs = [partial(_test, stages, *split, seed, clock) for _, stages, split in cases]
+        jobs = [partial(score, stages, *split, seed, clock) for _, stages, split in cases]
         done = run_all(jobs, "cascades", timed=clock, reuse=not (clock and retime), processes=True)
         for (name, stages, (train, _)), result in zip(cases, done, strict=True):
             benchmark = stages[-1] if stages[-1] in benchmarks else BENCHMARKS[0]

@@ -22,7 +22,7 @@ SPLITS = {
 
 
 def _known(labels: pd.DataFrame, column: str) -> bool:
-    return column in labels and labels[column].notna().all() and labels[column].nunique() > 1
+    return column in labels and labels[column].notna().mean() > 0.5 and labels[column].nunique() > 1
 
 
 def has_times(labels: pd.DataFrame) -> bool:
@@ -53,12 +53,14 @@ def position_groups(labels: pd.DataFrame, folds: int) -> np.ndarray:
 
 
 def epoch_numbers(labels: pd.DataFrame, epochs: int) -> np.ndarray:
-    """Each scan's epoch, from 1: equal steps in time order."""
-    return (labels["time"].rank(method="first").to_numpy(int) - 1) * epochs // len(labels) + 1
+    """Each scan's epoch, from 1: equal steps in time order. Scans without a time count as the earliest."""
+    return (labels["time"].rank(method="first", na_option="top").to_numpy(int) - 1) * epochs // len(
+        labels
+    ) + 1
 
 
 def grouped_folds(groups: Any, folds: int, seed: int) -> Folds:
-    groups = pd.factorize(np.asarray(groups))[0]
+    groups = pd.factorize(np.asarray(groups), use_na_sentinel=False)[0]
     if groups.max() < 1:
         raise InputError("All scans share one position, so none can be held out. Survey more positions.")
     return list(

@@ -1,4 +1,4 @@
-"""Positioning errors in the field's terms. docs/metrics.md defines each."""
+"""Positioning errors in the field's terms. docs/library.md defines each."""
 
 from typing import Any
 

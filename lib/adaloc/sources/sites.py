@@ -7,6 +7,9 @@ from typing import Any
 from adaloc.errors import InputError, UnavailableError
 from adaloc.floorplan import FloorPlan
 from adaloc.methods.areas import enclose, xy
+from adaloc.readers.floors import floor_number
+from adaloc.readers.plans import read_plan
+from adaloc.readers.surveys import read_survey
 from adaloc.sources.datasets import DATASETS, load_dataset, one_floor, registered
 from adaloc.survey import Survey
 
@@ -64,8 +67,6 @@ def _keywords(given: Any, role: str) -> dict[str, Any]:
 
 def read_own(survey: Any, test: Any = None) -> list[Survey]:
     """The user's survey and, if given, its test scans, in one frame of reference."""
-    from adaloc.readers.surveys import read_survey
-
     train = read_survey(**_keywords(survey, "survey"))
     return (
         [train, replace(read_survey(**_keywords(test, "test"), like=train), name=train.name)]
@@ -82,11 +83,11 @@ def open_floor(
     By default it is the floor with the most scans. Its name says which, if there are several.
     """
     splits = read_own(survey, test) if survey else list(load_dataset(site))
+    if isinstance(floor, str):
+        floor = floor_number(floor, _keywords(survey, "survey").get("floors"))
     scans = one_floor(splits, building, floor)
     place, floor_plan, study = scans.labels[["building", "floor"]].iloc[0], None, None
     if plan:
-        from adaloc.readers.plans import read_plan
-
         floor_plan = read_plan(**_keywords(plan, "plan"), like=scans)
     elif not survey:
         floor_plan = DATASETS[scans.name].plan(*place)

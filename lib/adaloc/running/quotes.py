@@ -1,0 +1,127 @@
+"""The figures that the README and docs quote, generated from the tables in figures/.
+
+A page holds `<!-- name -->` and `<!-- /name -->`; running this module rewrites what lies between.
+"""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from adaloc.experiments.claims import tally
+from adaloc.experiments.findings import PUBLIC, TAMPERE, Read
+from adaloc.folders import SHIPPED
+from adaloc.running.results import table_reader
+
+BLOCK = re.compile(r"<!-- ([\w-]+) -->\n.*?<!-- /\1 -->", re.DOTALL)
+HEADLINES = (
+    r"^Tampere, \w+, DNN: accuracy|^Tampere, fine, SVM: accuracy|^Tampere, broad: DNN against CNN"
+    r"|DNN regressor: share|^Floor sweep: NN against|^NN → NN → 1NN: (?:3D|brute)"
+)
+
+
+def markdown(table: pd.DataFrame, digits: int = 3) -> str:
+    """A Markdown table. A column `x_ci` is folded into `x`, as ±."""
+
+    def text(value: Any) -> str:
+        if pd.isna(value):
+            return ""
+        whole = isinstance(value, float) and (value.is_integer() or abs(value) >= 100)
+        return f"{value:.{0 if whole else digits}f}" if isinstance(value, float) else str(value)
+
+    cells = table.map(text)
+    for name in table.columns[table.columns.str.endswith("_ci")]:
+        cells[name[:-3]] += cells.pop(name).replace(r"(.+)", r" ± \1", regex=True)
+    rows = [cells.columns.str.replace("_", " "), ["---"] * cells.shape[1], *cells.to_numpy()]
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+
+
+def _table(path: str, columns: str, where: str = "", digits: int = 3) -> Callable[[Read], str]:
+    def quote(read: Read) -> str:
+        table = read(path).query(where) if where else read(path)
+        wanted = [name for column in columns.split() for name in (column, f"{column}_ci") if name in table]
+        return markdown(table[wanted], digits)
+
+    return quote
+
+
+def _headlines(read: Read) -> str:
+    claims = read("claims.csv").dropna(subset="ours")
+    rows = claims[claims["claim"].str.contains(HEADLINES)]
+    return markdown(
+        rows.assign(paper=rows["paper"].str.title())[["paper", "claim", "published", "ours", "verdict"]]
+    )
+
+
+def _chosen(read: Read) -> str:
+    claims = read("claims.csv")
+    parts = claims["claim"].str.extract(
+        r"Tampere (?P<walls>.+): chosen at epoch (?P<epoch>\d), λ = (?P<λ>.+)"
+    )
+    rows = claims.join(parts).dropna(subset="walls")
+    wide = rows.pivot(index=["λ", "epoch", "published"], columns="walls", values="ours")
+    return markdown(wide.add_prefix("ours, ").reset_index())
+
+
+def _floor_sweeps(read: Read) -> str:
+    random, whole = (read(f"{PUBLIC}/position_sweep{name}.csv") for name in ("", "_whole_positions"))
+    names = {
+        "error": "error, whole positions",
+        "error_ci": "error, whole positions_ci",
+        "wins": "wins, whole positions",
+    }
+    return markdown(random[["model", "error", "error_ci", "wins"]].merge(whole.rename(columns=names)), 2)
+
+
+QUOTES: dict[str, Callable[[Read], str]] = {
+    "headlines": _headlines,
+    "tally": lambda read: markdown(tally(read("claims.csv")).rename(index=str.title).reset_index()),
+    "table-4": _table(f"{TAMPERE}/area_scores.csv", "segmentation model mean accuracy f1 accuracy_all"),
+    "area-ranking": _table(
+        f"{TAMPERE}/model_ranking.csv", "segmentation first second difference ci within_noise"
+    ),
+    "chosen": _chosen,
+    "splits": _table(
+        f"{TAMPERE}/splits.csv", "split segmentation inside accuracy accuracy_all", "model == 'DNN'"
+    ),
+    "next-epoch": _table(
+        f"{TAMPERE}/next_epoch.csv", "epoch segmentation inside accuracy accuracy_all", "`lambda` == 0.5"
+    ),
+    "rivals": _table(
+        f"{TAMPERE}/rivals.csv",
+        "segmentation method areas covered inside accuracy accuracy_all acs_0 acs_0.5",
+    ),
+    "second-floor": _table(
+        "tampere-floor-1/area_scores.csv",
+        "segmentation model inside accuracy",
+        "model in ['DNN', 'CNN', 'SVM']",
+    ),
+    "reading-areas": _table(f"{TAMPERE}/readings_areas.csv", "reading areas covered noise inside", digits=2),
+    "readings": _table(f"{TAMPERE}/readings.csv", "reading segmentation model areas inside accuracy acs_0.5"),
+    "floor-ranking": _table(
+        f"{PUBLIC}/floor_ranking.csv", "first second difference ci within_noise", digits=2
+    ),
+    "position-sweep": _floor_sweeps,
+    "table-v": _table(
+        f"{PUBLIC}/cascades.csv",
+        "model floor_hit mean_3d brute_force_s predict_s",
+        "dataset == 'mean' and values == 'ratio'",
+        2,
+    ),
+}
+
+
+def pages() -> list[Path]:
+    return [SHIPPED / "README.md", *sorted(SHIPPED.glob("docs/*.md"))]
+
+
+def refreshed(page: str, read: Read) -> str:
+    """The page with every block generated afresh."""
+    return BLOCK.sub(lambda block: f"<!-- {block[1]} -->\n{QUOTES[block[1]](read)}<!-- /{block[1]} -->", page)
+
+
+if __name__ == "__main__":
+    for path in pages():
+        path.write_text(refreshed(path.read_text("utf-8"), table_reader()), "utf-8")
