@@ -63,7 +63,8 @@ def progress(
             said = promises(model, future, level)
             row |= {name: said[name] for name in ("known", "radius_holds")}
         rows.append(row)
-    return pd.DataFrame(rows)
+    scores = ["Localizer", "never refitted", "1NN", "known", "radius_holds"]  # empty for the last epoch
+    return pd.DataFrame(rows, columns=["epoch", "scans", "areas", "covered", *scores])
 
 
 def needs(model: Localizer, outline: shapely.Geometry) -> pd.DataFrame:

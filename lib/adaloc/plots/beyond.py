@@ -106,8 +106,7 @@ def progress(table: pd.DataFrame, site: str) -> Figure:
     """Error on the next epoch's scans, coverage and the number of areas, epoch by epoch."""
     figure, axes = panels(f"{site}: the Localizer as scans accumulate", 1, 3, (11, 3.2), sharex=True)
     for name, colour in {"1NN": RED, "never refitted": BLUE, "Localizer": "black"}.items():
-        if name in table:
-            axes[0].plot(table["epoch"], table[name], "o-", color=colour, label=name)
+        axes[0].plot(table["epoch"], table[name], "o-", color=colour, label=name)
     axes[1].plot(table["epoch"], table["covered"], "ko-")
     axes[2].plot(table["epoch"], table["areas"], "ko-")
     for panel, label in zip(axes, ("error in the next epoch (m)", "floor covered (%)", "areas"), strict=True):
