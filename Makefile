@@ -38,9 +38,9 @@ $(BIN)/uv:
 	$(BIN)/python -m pip install -q uv
 
 .venv/installed: pyproject.toml requirements.lock | $(BIN)/uv
-	$(BIN)/uv pip install -q --python $(BIN)/python -c requirements.lock -e .
+	$(BIN)/uv pip install -q --compile-bytecode --python $(BIN)/python -c requirements.lock -e .
 	touch $@
 
 $(ALL): .venv/installed
-	$(BIN)/uv pip install -q --python $(BIN)/python -c requirements.lock -e ".[all]"
+	$(BIN)/uv pip install -q --compile-bytecode --python $(BIN)/python -c requirements.lock -e ".[all]"
 	touch $@

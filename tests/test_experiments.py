@@ -116,3 +116,22 @@ def test_table_1_applies_on_the_papers_sites_alone(office):
     assert "eps" not in segmenter(Site(*office)).settings
     with pytest.raises(adaloc.InputError, match="Did you mean 'stop_size'"):
         segmenter(Site(*office), {"stopsize": 40})
+
+
+def test_a_fold_without_areas_counts_as_wrong_and_scores_nothing(site):
+    ours = segmenter(site)
+
+    def late_only(survey, share=1):
+        return ours(survey, share) if share > 0.5 else {}
+
+    results = static.area_experiment(site.survey, late_only, "SVM", "time", folds=3)
+    assert (results.predictions.groupby("segmentation").size() == 200).all()
+    assert (scores.area_scores(results)["accuracy_all"] <= 0.5).all()
+    answered = results._replace(predictions=results.predictions.query("cut == 1"))
+    both, one = (scores.acs_scores(each, site.outline.area, 0)["acs"] for each in (results, answered))
+    assert (2 * both).tolist() == pytest.approx(one.tolist()) and one.min() > 0
+
+
+def test_nothing_is_called_real_without_a_spread():
+    table = pd.DataFrame({"seed": 0, "building": 0, "model": ["a", "b"], "score": [99, 98]})
+    assert ranking(table, ["a", "b"], ["building"], "score")[["ci", "within_noise"]].isna().all(axis=None)

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 
 from adaloc.experiments import cascades, claims, scores, static, sweeps
 from adaloc.experiments.segmentation import segmenter, summary
@@ -87,7 +88,7 @@ def test_segmentations_and_the_rows_without_networks(site, floor, folder):
     )
 
     pool = segmenter(place, pool=True)(place.survey)
-    sizes = [(5, name, len(areas), sum(area.area for area in areas)) for name, areas in pool.items()]
+    sizes = [(5, name, len(areas), shapely.union_all(areas).area) for name, areas in pool.items()]
     last = pd.DataFrame(sizes, columns=["epoch", "segmentation", "areas", "covered"]).assign(
         seed=0, **{"lambda": 0}
     )

@@ -51,7 +51,7 @@ def test_a_broken_entry_is_computed_again(folder):
 
 def test_timings_and_nbval_bypass_the_cache(folder, monkeypatch):
     squares(2), squares(2, timed=True), squares(2, timed=True, reuse=False)
-    monkeypatch.setenv("NBVAL", "1")
+    monkeypatch.setenv("PYTEST_CURRENT_TEST", "notebooks/02_static_analysis.ipynb::Cell 0 (setup)")
     squares(2)
     assert CALLS == [2] * 4
 
@@ -82,7 +82,7 @@ def test_data_settings_and_seed_each_make_a_new_fit(folder):
 )
 def test_code_that_a_fit_reaches_is_part_of_its_key(tmp_path, monkeypatch, file, stale):
     def key():
-        cache._code.cache_clear(), cache._source_digest.cache_clear()
+        cache._sources.cache_clear()
         return cache.key(partial(static.fit_predict))
 
     before = key()
@@ -90,8 +90,23 @@ def test_code_that_a_fit_reaches_is_part_of_its_key(tmp_path, monkeypatch, file,
     (copy / file).write_text((copy / file).read_text("utf-8") + "\nCHANGED = 1\n", "utf-8")
     with monkeypatch.context() as patch:
         patch.setattr(cache, "PACKAGE", copy)
+        patch.setattr(cache, "LOADED_AT", float("inf"))
         after = key()
     assert (after != before) == stale and key() == before
+
+
+def test_code_edited_under_a_running_kernel_shares_no_key(monkeypatch):
+    before = cache.key(partial(static.fit_predict))
+    monkeypatch.setattr(cache, "LOADED_AT", 1.0)
+    assert cache.key(partial(static.fit_predict)) != before
+
+
+def test_a_resumed_run_reuses_only_its_own_timings(folder, monkeypatch):
+    squares(2, timed=True, reuse=False)
+    os.utime(next(folder.iterdir()), (10, 10))
+    squares(3, timed=True, reuse=False)
+    monkeypatch.setenv(jobs.RESUMING_SINCE, "20")
+    assert squares(2, 3, timed=True, reuse=False) == [4, 9] and CALLS == [2, 3, 2]
 
 
 def test_a_cluster_gives_the_local_tables_even_if_a_worker_is_killed(tmp_path, monkeypatch):

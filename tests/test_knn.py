@@ -110,6 +110,7 @@ def test_frames_arrays_and_mappings_agree(campus):
     [
         (np.array([[-50.0]]), "Expected 2 access points"),
         (np.array([[-50.0, 100]]), "If that means not heard"),
+        (np.array([[-50.0, 0], [0, -60]]), "exactly 0 dBm"),
         (np.array([[-50.0, np.inf]]), "found inf"),
         ([{"x": -50}, {"y": -50}], "share no access point"),
         (pd.DataFrame({"a": ["loud"]}), "in dBm"),

@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV, KFold
 
 import adaloc
 from adaloc import InputError, Localizer
-from adaloc.experiments.beyond import promises, true_areas
+from adaloc.experiments.localizer_scores import promises, true_areas
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
 import adaloc
-from adaloc.experiments import beyond, beyond_growth
+from adaloc.experiments import collection, localizer_scores
 from adaloc.folders import data_folder
 from adaloc.localizer import evidence
 from adaloc.localizer.belief import Belief, estimate
@@ -73,19 +73,19 @@ def test_the_radius_is_the_conformal_quantile():
 
 def test_turnover_counts_access_points_that_come_and_go():
     rss = pd.DataFrame([{"old": -50, "kept": -50}, {"kept": -50}, {"new": -50, "kept": -50}])
-    table = beyond_growth.turnover(adaloc.Survey(rss, rss[[]]), np.array([1, 2, 3]))
+    table = collection.turnover(adaloc.Survey(rss, rss[[]]), np.array([1, 2, 3]))
     assert table.to_dict("list") == {"heard": [2, 1, 2], "new": [2, 0, 1], "gone": [0, 1, 1]}
 
 
 def test_new_scans_are_asked_for_where_there_are_none():
     survey, plan = adaloc.simulate(scans=400)
-    model = beyond_growth.refit(survey.take(survey.labels.x < 50), plan, 0.15)
-    stops = beyond_growth.suggestions(beyond_growth.needs(model, plan.outline))
+    model = collection.refit(survey.take(survey.labels.x < 50), plan, 0.15)
+    stops = collection.suggestions(collection.needs(model, plan.outline))
     assert stops.x[1] > 80
     assert ((stops.x > 54) == (stops.reason == "no scans near")).all()
 
 
-@pytest.mark.parametrize("name", list(beyond.BEST_KNOWN))
+@pytest.mark.parametrize("name", list(localizer_scores.best_known()))
 def test_public_sets(name):
     from adaloc.sources.datasets import DATASETS
 
@@ -94,8 +94,9 @@ def test_public_sets(name):
     train, test = adaloc.load_dataset(name)
     found = adaloc.Localizer().fit(train.rss, train.labels).predict(test.rss, abstain=False)
     ours, plain = (
-        adaloc.evaluate(test.labels, table) for table in (found, beyond.best_guesses("1NN", train, test.rss))
+        adaloc.evaluate(test.labels, table)
+        for table in (found, localizer_scores.best_guesses("1NN", train, test.rss))
     )
-    assert ours.mean_3d < min(plain.mean_3d, 1.06 * beyond.BEST_KNOWN[name])
+    assert ours.mean_3d < min(plain.mean_3d, 1.06 * localizer_scores.best_known()[name])
     assert ours.floor_hit > plain.floor_hit - 0.5
     assert found.known[test.rss.notna().any(axis=1)].mean() >= 0.99

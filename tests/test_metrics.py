@@ -32,3 +32,8 @@ def test_rows_pair_by_index_or_the_doubt_is_named():
     assert adaloc.evaluate(TRUTH, FOUND.iloc[[1, 2, 0]]).equals(adaloc.evaluate(TRUTH, FOUND))
     with pytest.raises(adaloc.InputError, match="shuffled"):
         adaloc.evaluate(TRUTH.iloc[[1, 2, 0]], FOUND)
+
+
+def test_floors_may_be_names():
+    truth, found = (pd.DataFrame({"x": [0], "y": 0, "floor": floor}) for floor in ("B1", "2nd"))
+    assert adaloc.evaluate(truth, found)["evaal"] == 3 * 4

@@ -10,6 +10,7 @@ import pytest
 
 import adaloc
 from adaloc.errors import UnavailableError
+from adaloc.experiments.jobs import RESUMING_SINCE
 from adaloc.running import notebooks, paper, runs
 from adaloc.running.results import Results
 
@@ -94,12 +95,13 @@ def test_a_site_reaches_every_notebook():
 def regenerate(tmp_path, monkeypatch):
     """`adaloc paper` with notebooks that each write their parameters and one number, or fail."""
     monkeypatch.setattr(paper, "fetch", lambda file: Path(__file__))
+    monkeypatch.setenv(RESUMING_SINCE, "inf")
 
     def with_result(number, *names, failing=None):
         def execute(notebook, target, parameters):
             if notebook.stem[:2] == failing:
                 raise KeyboardInterrupt
-            row = {"number": number, "retime": parameters.get("retime", True)}
+            row = {"number": number, "since": os.environ[RESUMING_SINCE]}
             Results(parameters["output"], notebook.stem, "site").table(pd.DataFrame([row]), notebook.stem[:2])
 
         monkeypatch.setattr(runs, "execute", execute)
@@ -120,13 +122,12 @@ def test_figures_survive_an_interruption_and_the_next_run_resumes(regenerate, tm
     with pytest.raises(KeyboardInterrupt):
         regenerate(2, failing="05")
     assert snapshot(figures) == before
+    began = float(os.environ[RESUMING_SINCE])
     regenerate(3)
-    assert pd.read_csv(figures / "04.csv").iloc[0].tolist() == [3, False]
     regenerate(4, "04")
-    assert [pd.read_csv(figures / f"{name}.csv").iloc[0].tolist() for name in ("01", "04")] == [
-        [3, True],
-        [4, True],
-    ]
+    resumed, later = (pd.read_csv(figures / f"{name}.csv").iloc[0] for name in ("01", "04"))
+    assert (resumed["number"], later["number"]) == (3, 4)
+    assert resumed["since"] == pytest.approx(began, abs=1e-5) and later["since"] > began
     assert (figures / "mine.txt").read_text() == "kept"
 
 
@@ -141,6 +142,14 @@ def test_figures_are_not_replaced_by_a_run_with_fewer_sets(regenerate, tmp_path,
     with pytest.raises(adaloc.InputError, match="stay as they are"):
         regenerate(2)
     assert snapshot(tmp_path / "figures") == before
+
+
+def test_a_folder_of_other_things_is_not_replaced(regenerate, tmp_path):
+    (tmp_path / "figures").mkdir()
+    (tmp_path / "figures" / "index.csv").write_text("mine")
+    with pytest.raises(adaloc.InputError, match="did not make it"):
+        regenerate(1)
+    assert (tmp_path / "figures" / "index.csv").read_text() == "mine"
 
 
 def test_copying_the_notebooks_keeps_a_students_changes(tmp_path):

@@ -1,7 +1,10 @@
 """Wi-Fi fingerprint indoor localization. Names load on first use, so importing costs nothing."""
 
 from importlib import import_module
+from time import time
 from typing import Any
+
+LOADED_AT = time()  # source files changed since may differ from the code that is running
 
 _HOMES = {
     "InputError": "errors",

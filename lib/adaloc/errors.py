@@ -16,6 +16,10 @@ class UnavailableError(InputError):
     """A public data file is neither on disk nor downloadable."""
 
 
+class NoAreasError(InputError):
+    """There are too few scans, for these settings, to make areas."""
+
+
 def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
     """The error for a name that is not among `known`, with the likeliest correction."""
     choices = {str(choice).lower(): str(choice) for choice in known}

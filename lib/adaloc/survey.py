@@ -81,7 +81,7 @@ class Survey:
         for column, value in (("building", building), ("floor", floor)):
             if value is not None:
                 present = chosen.labels[column]
-                matches = (present == value) | (present.astype(str) == str(value))
+                matches = present.isin([value]) | (present.astype(str) == str(value))
                 if not matches.any():
                     raise unknown(column, value, sorted(present.unique()))
                 chosen = chosen.take(matches)

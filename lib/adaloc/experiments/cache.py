@@ -1,7 +1,6 @@
 """Finished fits on disk, keyed by data, settings, seed and code."""
 
 import ast
-import hashlib
 import os
 import pickle
 import platform
@@ -13,14 +12,20 @@ from typing import Any
 
 import joblib
 
+from adaloc import LOADED_AT
 from adaloc.folders import PACKAGE, cache_folder
 
 NUMERIC_LIBRARIES = ("numpy", "scipy", "pandas", "sklearn", "numba", "shapely", "keras", "tensorflow")
 
 
+def under_nbval() -> bool:
+    """Whether this is the kernel of a notebook that pytest is checking."""
+    return ".ipynb" in os.environ.get("PYTEST_CURRENT_TEST", "")
+
+
 def enabled() -> bool:
     """`ADALOC_CACHE=off` turns the cache off, and so does nbval."""
-    return os.environ.get("ADALOC_CACHE") != "off" and "NBVAL" not in os.environ
+    return os.environ.get("ADALOC_CACHE") != "off" and not under_nbval()
 
 
 @cache
@@ -38,39 +43,33 @@ def processor() -> str:
 
 
 @cache
-def _source_digest(module: str) -> tuple[str, frozenset[str]]:
-    """A checksum of one of our modules, and the names that it imports from us."""
-    stem = PACKAGE.parent.joinpath(*module.split("."))
-    path = next((path for path in (stem.with_suffix(".py"), stem / "__init__.py") if path.is_file()), None)
-    source = path.read_bytes() if path else b""
-    imported = {
-        name
-        for node in ast.walk(ast.parse(source))
-        if isinstance(node, ast.ImportFrom) and node.module and node.module.startswith("adaloc")
-        for name in (node.module, *(f"{node.module}.{alias.name}" for alias in node.names))
-    }
-    return hashlib.sha256(source).hexdigest(), frozenset(imported)
-
-
-@cache
-def _code(module: str) -> str:
-    """A checksum of this module, of all of ours that it reaches, and of what they run on."""
-    digests, waiting = {}, {module}
+def _sources(module: str) -> tuple[tuple[Path, ...], str]:
+    """The files that this module reaches in adaloc, and a checksum that covers libraries too."""
+    texts: dict[Path, bytes] = {}
+    waiting = [module]
     while waiting:
-        name = waiting.pop()
-        digests[name], imported = _source_digest(name)
-        waiting |= imported - digests.keys()
-    return joblib.hash((sorted(digests.items()), library_versions(), processor()))
+        stem = PACKAGE.parent.joinpath(*waiting.pop().split("."))
+        for path in (stem.with_suffix(".py"), stem / "__init__.py"):
+            if path.is_file() and path not in texts:
+                texts[path] = path.read_bytes()
+                for node in ast.walk(ast.parse(texts[path])):
+                    if isinstance(node, ast.ImportFrom) and node.module and node.module.startswith("adaloc"):
+                        waiting += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
+    return tuple(texts), joblib.hash((list(texts.values()), library_versions(), processor()))
 
 
 def key(job: partial) -> str:
-    return joblib.hash((_code(job.func.__module__), job.func.__qualname__, job.args, job.keywords))
+    """After an edit under a running kernel it is unclear which code runs, so such keys are its own."""
+    paths, code = _sources(job.func.__module__)
+    edited = any(path.stat().st_mtime > LOADED_AT for path in paths)
+    return joblib.hash((code, edited and LOADED_AT, job.func.__qualname__, job.args, job.keywords))
 
 
-def load(name: str) -> Any:
-    """The stored result, or None if there is no whole one."""
+def load(name: str, since: float = 0) -> Any:
+    """The stored result, or None if there is no whole one from after that time."""
     try:
-        return pickle.loads((cache_folder() / name).read_bytes())
+        path = cache_folder() / name
+        return pickle.loads(path.read_bytes()) if path.stat().st_mtime >= since else None
     except (OSError, EOFError, pickle.UnpicklingError):
         return None
 

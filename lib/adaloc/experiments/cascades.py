@@ -9,7 +9,7 @@ import pandas as pd
 from adaloc.errors import InputError
 from adaloc.experiments.jobs import run_all
 from adaloc.experiments.papers import BENCHMARKS, CASCADES
-from adaloc.experiments.sweeps import Sets, stopwatch, validation_rows
+from adaloc.experiments.sweeps import Sets, stopwatch, train_and_test
 from adaloc.methods.cascade import Cascade
 from adaloc.methods.knn import KNNLocalizer
 from adaloc.methods.metrics import evaluate
@@ -21,15 +21,9 @@ COMPARED = ["building_hit", "floor_hit", "mean_2d", "mean_3d", *TIMES]
 
 
 def scored_splits(sets: Sets) -> dict[str, tuple[Survey, Survey]]:
-    """The sets that can be scored. One without a test split holds out a fifth of its positions."""
-    splits = {}
-    for name, (train, *test) in sets.items():
-        if not test:
-            held = validation_rows(train.labels, seed=0, whole_positions=True)
-            splits[name] = train.take(~held), train.take(held)
-        elif test[0].has_positions:
-            splits[name] = train, test[0]
-    return splits
+    """The training and test scans of the sets whose test positions are known."""
+    splits = {name: train_and_test(given) for name, given in sets.items()}
+    return {name: (train, test) for name, (train, test) in splits.items() if test.has_positions}
 
 
 def score(stages: tuple[str, ...], train: Survey, test: Survey, seed: int, timed: bool) -> dict[str, float]:

@@ -1,19 +1,14 @@
 """Every published number and checkable claim beside ours, with a verdict computed from a tolerance."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from adaloc.experiments import findings
+from adaloc.experiments.papers import published
 
 UNTESTABLE = "cannot be tested here"
-
-
-def published() -> pd.DataFrame:
-    """The papers' side. A claim without a key cannot be tested, and its note says why."""
-    return pd.read_csv(Path(__file__).with_name("published.csv"), dtype=str, keep_default_na=False)
 
 
 def holds(claimed: str, ours: Any, tolerance: str) -> bool:
@@ -33,7 +28,7 @@ def judge(read: findings.Read) -> pd.DataFrame:
     """The claims table. `read` gives one of the committed tables by its path in figures/."""
     ours = {key: (value, path) for source in findings.ALL for key, value, path in source(read)}
     rows = []
-    for claim in published().to_dict("records"):
+    for claim in published("laska", "klus").to_dict("records"):
         row = claim | {"ours": "", "verdict": UNTESTABLE}
         if claim["key"]:
             value, row["table"] = ours[claim["key"]]

@@ -39,7 +39,7 @@ def epoch_experiment(
         rows = np.flatnonzero(epoch <= last)
         for keys, areas, train, test in trials(survey.take(rows), segment, split, folds, seeds):
             plan.append(Trial({"epoch": last, **keys}, areas, rows[train], rows[test]))
-    return classify(survey, plan, chosen_models(model, AREA_MODELS), **training)
+    return classify(survey, plan, chosen_models([model], AREA_MODELS), **training)
 
 
 def select(scores: pd.DataFrame) -> pd.DataFrame:

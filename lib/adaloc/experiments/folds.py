@@ -59,10 +59,15 @@ def epoch_numbers(labels: pd.DataFrame, epochs: int) -> np.ndarray:
     ) + 1
 
 
-def grouped_folds(groups: Any, folds: int, seed: int) -> Folds:
-    groups = pd.factorize(np.asarray(groups), use_na_sentinel=False)[0]
-    if groups.max() < 1:
+def _several(groups: Any) -> np.ndarray:
+    codes = pd.factorize(np.asarray(groups), use_na_sentinel=False)[0]
+    if codes.max() < 1:
         raise InputError("All scans share one position, so none can be held out. Survey more positions.")
+    return codes
+
+
+def grouped_folds(groups: Any, folds: int, seed: int) -> Folds:
+    groups = _several(groups)
     return list(
         GroupKFold(min(folds, groups.max() + 1), shuffle=True, random_state=seed).split(groups, groups=groups)
     )
@@ -75,10 +80,8 @@ def stratified_folds(labels: pd.DataFrame, classes: np.ndarray, folds: int, seed
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")  # few scans may lie outside every area
         if positions_repeat(labels):
-            groups = exact_positions(labels)
-            splitter = StratifiedGroupKFold(
-                max(2, min(folds, groups.max() + 1)), shuffle=True, random_state=seed
-            )
+            groups = _several(exact_positions(labels))
+            splitter = StratifiedGroupKFold(min(folds, groups.max() + 1), shuffle=True, random_state=seed)
             return [fold for fold in splitter.split(classes, classes, groups) if all(map(len, fold))]
         return list(StratifiedKFold(folds, shuffle=True, random_state=seed).split(classes, classes))
 

@@ -13,6 +13,9 @@ from tqdm import tqdm
 from adaloc.errors import InputError
 from adaloc.experiments import cache
 
+# When an interrupted run began. What it timed since then is not timed again.
+RESUMING_SINCE = "ADALOC_RESUMING_SINCE"
+
 
 @contextmanager
 def cluster(address: str) -> Iterator[None]:
@@ -60,12 +63,13 @@ def run_all(
     """
     names = [cache.key(job) + ("-timed" if timed else "") for job in jobs]
     unique = dict(zip(names, jobs, strict=True))
-    results = {name: cache.load(name) if reuse and cache.enabled() else None for name in unique}
+    since = 0 if reuse else float(os.environ.get(RESUMING_SINCE, "inf"))
+    results = {name: cache.load(name, since) if cache.enabled() else None for name in unique}
     waiting = [joblib.delayed(_run)(name, job) for name, job in unique.items() if results[name] is None]
     if waiting:
         with _workers(timed, processes):
             finished = joblib.Parallel(return_as="generator_unordered", batch_size=1)(waiting)
-            quiet = "NBVAL" in os.environ
+            quiet = cache.under_nbval()
             for name, result in tqdm(
                 finished, label, len(waiting), leave=False, delay=1, mininterval=1, disable=quiet
             ):

@@ -1,5 +1,6 @@
 """The settings of both papers, as data. Table 2 and Klus's model settings stand with their models."""
 
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -51,3 +52,9 @@ def table_1() -> pd.DataFrame:
         for name, study in STUDIES.items()
         for kind, (low, high) in study.static.items()
     )
+
+
+def published(*papers: str) -> pd.DataFrame:
+    """Published numbers and claims, as text. One without a key cannot be tested, and its note says why."""
+    table = pd.read_csv(Path(__file__).with_name("published.csv"), dtype=str, keep_default_na=False)
+    return table[table["paper"].isin(papers)]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from adaloc.errors import NoAreasError
 from adaloc.experiments.folds import usable_splits
 from adaloc.experiments.scores import acs_scores, area_scores
 from adaloc.experiments.segmentation import Segmenter, summary
@@ -24,9 +25,10 @@ LAMBDAS = (0, 0.5, 1)
 
 def _score(site: Site, segment: Segment, models: Any, **options: Any) -> pd.DataFrame:
     """Accuracy and ACS for each seed, segmentation and model. Empty if there is no segmentation."""
-    if not segment(site.survey):
+    try:
+        results = area_experiment(site.survey, segment, models, **options)
+    except NoAreasError:
         return pd.DataFrame()
-    results = area_experiment(site.survey, segment, models, **options)
     keys = ["seed", "segmentation", "model"]
     scores = acs_scores(results, site.outline.area, LAMBDAS).pivot_table(
         "acs", [*keys, "areas", "covered"], "lambda"
@@ -90,15 +92,16 @@ def split_scores(site: Site, ours: Segmenter, models: Sequence[str], **options: 
 def rivals(site: Site, ours: Segmenter) -> dict[str, Segment]:
     """LDCE, and a grid and k-means with as many areas as each of its segmentations."""
 
-    def grid(survey: Survey) -> dict[str, Areas]:
+    def grid(survey: Survey, share: float = 1) -> dict[str, Areas]:
         return {
             name: grid_areas(xy(survey.labels), len(areas), site.outline)
-            for name, areas in ours(survey).items()
+            for name, areas in ours(survey, share).items()
         }
 
-    def kmeans(survey: Survey) -> dict[str, Areas]:
+    def kmeans(survey: Survey, share: float = 1) -> dict[str, Areas]:
         return {
-            name: kmeans_areas(xy(survey.labels), len(areas), seed=0) for name, areas in ours(survey).items()
+            name: kmeans_areas(xy(survey.labels), len(areas), seed=0)
+            for name, areas in ours(survey, share).items()
         }
 
     return {"LDCE": ours, "grid": grid, "k-means": kmeans}

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 
 import pandas as pd
+import shapely
 
 from adaloc.experiments.spread import ranking
 from adaloc.experiments.static import AreaResults
-from adaloc.methods.score import acs
+from adaloc.methods.score import acs, exponents
 
 
 def _keys(results: AreaResults) -> list[str]:
@@ -15,7 +16,10 @@ def _keys(results: AreaResults) -> list[str]:
 
 
 def area_f1(results: AreaResults) -> pd.DataFrame:
-    """Each model's F1 on each area, over the scans inside an area; 0 for an area that no test scan tried."""
+    """Each model's F1 on each area, over the scans inside an area.
+
+    An area that no scan of a fold tried takes the mean of that fold's other areas.
+    """
     keys = [*_keys(results), "cut"]
     inside = results.predictions.query("inside")
     cells = pd.concat(
@@ -30,7 +34,8 @@ def area_f1(results: AreaResults) -> pd.DataFrame:
     )
     areas = results.areas.merge(results.predictions[keys].drop_duplicates())
     scored = areas.merge(f1.reset_index(), how="left")
-    return scored.assign(tested=scored["f1"].notna(), f1=scored["f1"].fillna(0))
+    usual = scored.groupby(keys)["f1"].transform("mean").fillna(0)
+    return scored.assign(tested=scored["f1"].notna(), f1=scored["f1"].fillna(usual))
 
 
 def shown_areas(f1: pd.DataFrame, model: str) -> dict[str, pd.DataFrame]:
@@ -82,21 +87,21 @@ def area_scores(results: AreaResults) -> pd.DataFrame:
 def acs_scores(
     results: AreaResults, total_area: float, lambdas: Iterable[float], mu: float = 1
 ) -> pd.DataFrame:
-    """The ACS of each model and segmentation at each λ; the mean over folds where each has its own areas."""
-    keys, lambdas = _keys(results), list(lambdas)
-    rows = [
-        (
-            *names[:-1],
-            lam,
-            len(areas),
-            areas["size"].sum(),
-            acs(areas["f1"], areas["size"], total_area=total_area, lam=lam, mu=mu),
-        )
-        for names, areas in area_f1(results).groupby([*keys, "cut"], sort=False)
-        for lam in lambdas
-    ]
-    scores = pd.DataFrame(rows, columns=[*keys, "lambda", "areas", "covered", "acs"])
-    return scores.groupby([*keys, "lambda"], sort=False, as_index=False).mean()
+    """The ACS of each model and segmentation at each λ, and the m² that the areas cover.
+
+    Where each fold has its own areas, these are means over the folds, and one without areas scores 0.
+    """
+    keys, lambdas = [*_keys(results), "cut"], exponents(lambdas, mu)
+    scored = dict(iter(area_f1(results).groupby(keys)))
+    rows = []
+    for names in results.predictions[keys].drop_duplicates().itertuples(index=False, name=None):
+        areas = scored.get(names, pd.DataFrame(columns=["f1", "size", "polygon"]))
+        covered = shapely.union_all(areas["polygon"]).area
+        for lam in lambdas:
+            score = acs(areas["f1"], areas["size"], total_area=total_area, lam=lam, mu=mu)
+            rows.append((*names[:-1], lam, len(areas), covered, score))
+    scores = pd.DataFrame(rows, columns=[*keys[:-1], "lambda", "areas", "covered", "acs"])
+    return scores.groupby([*keys[:-1], "lambda"], sort=False, as_index=False).mean()
 
 
 def model_ranking(results: AreaResults, order: list[str]) -> pd.DataFrame:

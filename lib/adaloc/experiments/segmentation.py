@@ -30,8 +30,10 @@ class Segmenter:
         )
         return {name: pool[size] for name, size in self.sizes.items() if size in pool}
 
-    def __call__(self, survey: Survey) -> dict[str, list[shapely.Polygon]]:
-        return {name: ldce.areas_ for name, ldce in self.fit(survey).items()}
+    def __call__(self, survey: Survey, share: float = 1) -> dict[str, list[shapely.Polygon]]:
+        sizes = {name: (round(share * low), round(share * high)) for name, (low, high) in self.sizes.items()}
+        scaled = replace(self.changed(stop_size=round(share * self.settings["stop_size"])), sizes=sizes)
+        return {name: ldce.areas_ for name, ldce in scaled.fit(survey).items()}
 
     def require(self, survey: Survey) -> dict[str, LDCE]:
         """Every segmentation, or an error that says why one has too few areas."""
@@ -51,7 +53,7 @@ class Segmenter:
         return replace(self, settings=self.settings | settings)
 
 
-def segmenter(site: Site, ldce: dict[str, Any] | None = None, pool: Any = False) -> Segmenter:
+def segmenter(site: Site, ldce: dict[str, Any] | None = None, pool: Any = None) -> Segmenter:
     """The broad and the fine segmentation of a site or, with `pool`, those that ACS chooses from.
 
     The paper's own sites get Table 1. Elsewhere, what `ldce` leaves out is derived, and the sizes keep
@@ -73,14 +75,12 @@ def segmenter(site: Site, ldce: dict[str, Any] | None = None, pool: Any = False)
         members, stop = (scales * size).round().astype(int).tolist()
         return members, stop
 
-    if pool is False:
+    if pool is None:
         sizes = {name: scaled(size) for name, size in study.static.items()}
     else:
         pairs = [scaled(size) for size in study.pool] if pool is True else pool
         if np.ndim(np.array(pairs, object)) != 2 or np.shape(pairs)[1] != 2:
-            raise InputError(
-                f"Expected pool as pairs of min_members and stop_size, such as [[5, 20]]; found {pool!r}."
-            )
+            raise InputError(f"Expected pool as true, or as pairs such as [[5, 20]]; found {pool!r}.")
         sizes = {f"{members}:{stop}": (members, stop) for members, stop in pairs}
     settings = {**(study.ldce if site.study else {}), "stop_size": high, **given}
     return Segmenter(settings, sizes, site.plan if site.uses_walls else None)

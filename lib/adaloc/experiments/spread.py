@@ -35,13 +35,13 @@ def over_seeds(table: pd.DataFrame, by: Sequence[str], intervals: Sequence[str])
 def ranking(table: pd.DataFrame, order: Sequence[str], unit: Sequence[str], value: str) -> pd.DataFrame:
     """Each model of `order` less the next, paired by seed and `unit` (a scan, or a building).
 
-    The 95% interval joins the spread over seeds with that over units.
+    The 95% interval joins the spread over seeds with that over units. With one of each, there is no verdict.
     """
     wide = table.pivot_table(value, ["seed", *unit], "model")
     rows = []
     for first, second in pairwise(model for model in order if model in wide):
         gap = (wide[first].astype(float) - wide[second]).dropna()
         parts = [half_width(gap.groupby(level).mean()) for level in ("seed", list(unit))]
-        width = np.hypot(*np.nan_to_num(parts))
-        rows.append((first, second, gap.mean(), width, abs(gap.mean()) <= width))
+        width = np.nan if np.isnan(parts).all() else np.hypot(*np.nan_to_num(parts))
+        rows.append((first, second, gap.mean(), width, None if np.isnan(width) else abs(gap.mean()) <= width))
     return pd.DataFrame(rows, columns=["first", "second", "difference", "ci", "within_noise"])

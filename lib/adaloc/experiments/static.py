@@ -1,15 +1,15 @@
 """Cross-validated area classification and position regression on one floor (Laska et al., section 6.2.1)."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 import shapely
 from scipy.sparse import csr_array
 
-from adaloc.errors import InputError, unknown
+from adaloc.errors import NoAreasError, unknown
 from adaloc.experiments.folds import (
     check_split,
     grouped_folds,
@@ -24,7 +24,12 @@ from adaloc.methods.signals import NOT_HEARD, as_scans
 from adaloc.survey import Survey
 
 Areas = list[shapely.Polygon]
-Segment = Callable[[Survey], dict[str, Areas]]
+
+
+class Segment(Protocol):
+    """Named segmentations of some scans. Cluster sizes shrink to their `share` of the survey."""
+
+    def __call__(self, survey: Survey, share: float = 1) -> dict[str, Areas]: ...
 
 
 class Trial(NamedTuple):
@@ -40,7 +45,8 @@ class AreaResults(NamedTuple):
     """`predictions` has a row per model and test scan; `areas` a row per polygon.
 
     `true` is the area that a scan lies in or, if it is not `inside` any, the nearest. `cut` is the fold whose
-    training scans made the segmentation, and −1 where all scans did.
+    training scans made the segmentation, and −1 where all scans did. A fold without areas gets every
+    scan wrong.
     """
 
     predictions: pd.DataFrame
@@ -48,7 +54,11 @@ class AreaResults(NamedTuple):
 
 
 def trials(survey: Survey, segment: Segment, split: str, folds: int, seeds: Iterable[int]) -> Iterator[Trial]:
-    """The folds of every segmentation. Only the "paper" split lets test scans shape the areas."""
+    """The folds of every segmentation. Only the "paper" split lets test scans shape the areas.
+
+    Elsewhere cluster sizes shrink with the training fold, as fewer and larger areas would be an easier
+    task. A fold that cannot be segmented stays in, without areas.
+    """
     check_split(survey.labels, split, folds)
     whole = segment(survey) if split == "paper" else {}
     for seed in seeds:
@@ -56,9 +66,13 @@ def trials(survey: Survey, segment: Segment, split: str, folds: int, seeds: Iter
             for train, test in stratified_folds(survey.labels, locate(areas, survey.labels), folds, seed):
                 yield Trial({"seed": seed, "segmentation": name, "cut": -1}, areas, train, test)
         if split != "paper":
-            for cut, (train, test) in enumerate(honest_folds(survey.labels, split, folds, seed)):
-                for name, areas in segment(survey.take(train)).items():
-                    yield Trial({"seed": seed, "segmentation": name, "cut": cut}, areas, train, test)
+            made = honest_folds(survey.labels, split, folds, seed)
+            cuts = [segment(survey.take(train), len(train) / len(survey)) for train, _ in made]
+            for name in dict.fromkeys(name for cut in sorted(cuts, key=len, reverse=True) for name in cut):
+                for number, (cut, (train, test)) in enumerate(zip(cuts, made, strict=True)):
+                    yield Trial(
+                        {"seed": seed, "segmentation": name, "cut": number}, cut.get(name, []), train, test
+                    )
 
 
 def chosen_models(models: str | Sequence[str] | None, known: Iterable[str]) -> list[str]:
@@ -82,10 +96,13 @@ def classify(survey: Survey, plan: Iterable[Trial], models: Sequence[str], **tra
     """
     signals, points = _signals(survey), xy(survey.labels)
     jobs, frames, shapes = [], [], {}
+    unanswered: list[pd.DataFrame] = []
     for keys, areas, train, test in plan:
-        classes = locate(areas, points)
+        classes = locate(areas, points) if areas else np.full(len(points), -1)
         train = train[classes[train] >= 0]
-        if not len(train) or not len(test):
+        if not len(train):
+            missed = {"scan": test, "inside": False, "true": -1, "predicted": -2, "error": np.nan}
+            unanswered += [pd.DataFrame(keys | {"model": model} | missed) for model in models]
             continue
         truth = {
             "scan": test,
@@ -100,7 +117,7 @@ def classify(survey: Survey, plan: Iterable[Trial], models: Sequence[str], **tra
             )
             frames.append((pd.DataFrame(keys | {"model": model} | truth), areas))
     if not jobs:
-        raise InputError("No fold has two or more areas. Lower stop_size or min_members, or raise eps.")
+        raise NoAreasError("No fold has two or more areas. Lower stop_size or min_members, or raise eps.")
     for (frame, areas), found in zip(frames, run_all(jobs, "area models"), strict=True):
         frame["predicted"] = found if found.ndim == 1 else locate(areas, found, nearest=True)
         middle = centres(areas)
@@ -110,7 +127,7 @@ def classify(survey: Survey, plan: Iterable[Trial], models: Sequence[str], **tra
         for keys, areas in shapes.items()
         for number, area in enumerate(areas)
     )
-    return AreaResults(pd.concat([frame for frame, _ in frames], ignore_index=True), polygons)
+    return AreaResults(pd.concat([frame for frame, _ in frames] + unanswered, ignore_index=True), polygons)
 
 
 def area_experiment(

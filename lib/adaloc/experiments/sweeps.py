@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
+from adaloc.errors import InputError
 from adaloc.experiments.folds import exact_positions
 from adaloc.experiments.jobs import run_all
 from adaloc.experiments.papers import VALIDATION_SHARE
@@ -60,6 +61,16 @@ def validation_rows(labels: pd.DataFrame, seed: int, whole_positions: bool = Fal
     return np.random.default_rng(seed).permutation(count)[units] < max(1, round(VALIDATION_SHARE * count))
 
 
+def train_and_test(splits: list[Survey]) -> tuple[Survey, Survey]:
+    """A data set's two splits. One without a test split holds out a fifth of its positions."""
+    if len(splits) > 1:
+        return splits[0], splits[1]
+    held = validation_rows(splits[0].labels, seed=0, whole_positions=True)
+    if held.all():
+        raise InputError("All scans share one position, so none can be held out. Survey more positions.")
+    return splits[0].take(~held), splits[0].take(held)
+
+
 def stopwatch(work: Callable[[], Result], budget: float = 0) -> tuple[Result, float]:
     """The result and its time in seconds: the best of up to five runs, as far as `budget` seconds allow."""
     times: list[float] = []
@@ -76,7 +87,7 @@ def _try(
     stage, times = Stage(model, seed), {}
     try:
         _, times["fit_s"] = stopwatch(lambda: stage.fit(train, targets))
-    except ValueError:  # QDA, for one, cannot fit a class of one scan
+    except InputError:  # QDA, for one, cannot fit a class of one scan
         return {"found": None}
     found = stage.predict(test)  # this also loads the compiled code, which is not to be timed
     if not timed:
@@ -90,7 +101,8 @@ def _try(
 
 def _cases(sets: Sets, stage: str, seed: int, whole_positions: bool) -> Iterator[tuple]:
     """The training and validation scans of each site, building or floor that the stage decides within."""
-    for name, (survey, *_) in sets.items():
+    for name, splits in sets.items():
+        survey, _ = train_and_test(splits)
         labels, scans = survey.labels.reset_index(drop=True), as_scans(survey.rss)
         held = validation_rows(labels, seed, whole_positions)
         signals = scans.above(scans.dbm[~held].data.min(initial=0) - 1)
@@ -148,18 +160,20 @@ def sweep(
 
 
 def by_model(rows: pd.DataFrame) -> pd.DataFrame:
-    """For each seed and model, the mean over a sweep's rows. Counts are summed; a shared win is split."""
-    how = dict.fromkeys(rows.columns[rows.columns.get_loc("scans") + 1 :], "mean")
-    if "misclassified" in rows:
-        how["misclassified"] = "sum"
-    else:
+    """For each seed and model, the mean over a sweep's rows; blank if the model failed on any.
+
+    Counts are summed, and a shared win is split.
+    """
+    if "error" in rows:
         floors = [rows[key] for key in ("seed", "dataset", "building", "floor")]
         best = rows["error"] <= rows["error"].groupby(floors).transform("min") + 1e-9
-        rows, how = (
-            rows.assign(wins=best / best.groupby(floors).transform("sum")),
-            {"error": "mean", "wins": "sum", **how},
-        )
-    return rows.groupby(["seed", "model"], sort=False, as_index=False).agg(how)
+        rows = rows.copy()
+        rows.insert(rows.columns.get_loc("error") + 1, "wins", best / best.groupby(floors).transform("sum"))
+    groups = rows.groupby(["seed", "model"], sort=False)[rows.columns[rows.columns.get_loc("scans") + 1 :]]
+    table = groups.mean(skipna=False)
+    counts = table.columns.intersection(["misclassified", "wins"])
+    table[counts] = groups.sum(skipna=False)[counts]
+    return table.reset_index()
 
 
 def by_building(rows: pd.DataFrame) -> pd.DataFrame:

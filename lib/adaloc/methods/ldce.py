@@ -1,7 +1,7 @@
 """Locally dense cluster expansion (Laska et al., section 4): areas that follow where the scans are."""
 
 from collections.abc import Iterable
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 from sklearn.base import BaseEstimator, clone
 
-from adaloc.errors import InputError, unknown
+from adaloc.errors import InputError, NoAreasError, unknown
 from adaloc.methods.areas import SHAPES, enclose, locate, xy
 from adaloc.methods.base_clusters import Floor, base_clusters
 from adaloc.methods.merging import expand
@@ -21,7 +21,7 @@ SIGNAL_SCALES = ("shared", "column", "dBm")
 
 
 class LDCE(BaseEstimator):
-    """Segment one floor into areas. Settings left as None are derived from the survey.
+    """Segment one floor into areas. The first five settings are derived from the survey if None.
 
     stop_size, min_members: a merged cluster with more scans than `stop_size` is final; so is a leftover
         one with more than `min_members`.
@@ -63,7 +63,7 @@ class LDCE(BaseEstimator):
         floor = self._floor(rss, labels, walls)
         self._expand(floor, *_settle(floor, self.get_params()))
         if not self.areas_:
-            raise InputError(self._why_no_areas(floor.points))
+            raise NoAreasError(self._why_no_areas(floor.points))
         return self
 
     def locate(self, labels: Any, nearest: bool = False) -> np.ndarray:
@@ -84,12 +84,12 @@ class LDCE(BaseEstimator):
             choices: Any = {"shape": SHAPES, "signal_scale": SIGNAL_SCALES}.get(name)
             if choices and value not in choices:
                 raise unknown(name, value, choices)
-            if (
-                not choices
-                and value is not None
-                and not (isinstance(value, Real) and 0 <= float(value) < np.inf)
-            ):
-                raise InputError(f"LDCE's {name} must be a number of 0 or more, found {value!r}.")
+            if choices or (value is None and not name.endswith("penalty")):
+                continue
+            kind = Integral if name == "min_samples" else Real
+            if not (isinstance(value, kind) and 0 <= float(value) < np.inf):
+                whole = "whole " * (kind is Integral)
+                raise InputError(f"LDCE's {name} must be a {whole}number of 0 or more, found {value!r}.")
 
     def _floor(self, rss: Any, labels: Any, walls: Any) -> Floor:
         self.check_settings()

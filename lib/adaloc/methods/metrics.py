@@ -12,6 +12,16 @@ from adaloc.survey import complete_labels
 EVAAL_FLOOR, EVAAL_BUILDING, IPIN_FLOOR = 4.0, 50.0, 15.0  # penalties in m
 
 
+def _coordinates(labels: pd.DataFrame) -> np.ndarray:
+    """x, y, z and the floor's number, which counts the floors between two scans."""
+    floors = labels["floor"]
+    if not pd.api.types.is_numeric_dtype(floors):
+        from adaloc.readers.floors import floor_number
+
+        floors = floors.map({name: floor_number(str(name)) for name in floors.unique()})
+    return np.column_stack([labels[["x", "y", "z"]], floors]).astype(float)
+
+
 def scan_errors(labels: Any, found: pd.DataFrame) -> pd.DataFrame:
     """For each scan: whether it was placed, its hits, its 2D and 3D error in m, and the floors it is off.
 
@@ -22,15 +32,9 @@ def scan_errors(labels: Any, found: pd.DataFrame) -> pd.DataFrame:
         raise InputError(
             f"Found {len(truth)} labels and {len(found)} predictions. Give one of each per scan."
         )
-    ordered = in_order(truth, found.index)
-    if isinstance(found.index, pd.RangeIndex) and not ordered.index.equals(truth.index):
-        raise InputError(
-            "The labels are shuffled and the predictions are not, so rows could pair by order or by index. "
-            "Predict from a DataFrame with the labels' index, or sort the labels' index."
-        )
-    truth, known = ordered, found["x"].notna().to_numpy()
+    truth, known = in_order(truth, found.index), found["x"].notna().to_numpy()
     guess = complete_labels(found[known])
-    true, guessed = (table[["x", "y", "z", "floor"]].to_numpy(float) for table in (truth, guess))
+    true, guessed = _coordinates(truth), _coordinates(guess)
     site = np.vstack([true, guessed])
     gaps = np.maximum(true - site.min(axis=0), site.max(axis=0) - true)
     gaps[known] = np.abs(true[known] - guessed)

@@ -33,12 +33,6 @@ class Scans:
         values = np.maximum(self.dbm.data - level, 0)
         return csr_array((values, self.dbm.indices, self.dbm.indptr), shape=self.dbm.shape)
 
-    def dense(self, fill: float = np.nan) -> np.ndarray:
-        """Scans × access points in dBm, with `fill` where not heard."""
-        table, cells = np.full(self.dbm.shape, fill), self.dbm.tocoo()
-        table[cells.row, cells.col] = cells.data
-        return table
-
 
 def as_scans(rss: Any) -> Scans:
     """Scans from a DataFrame, an array (NaN where not heard) or a list of {bssid: dBm}."""
@@ -61,6 +55,9 @@ def as_scans(rss: Any) -> Scans:
                 f"Expected signal strengths in dBm, found {value:g}. If that means not heard, "
                 "replace it with NaN, or read the file with adaloc.read_survey."
             )
+    # A few true readings of 0 dBm occur. A table with many, and no gap, was filled with zeros.
+    if scans.dbm.nnz == np.prod(scans.dbm.shape) > 3 and np.mean(scans.dbm.data == 0) > 0.2:
+        raise InputError("Many readings are exactly 0 dBm. If that means not heard, replace them with NaN.")
     return scans
 
 
@@ -117,7 +114,14 @@ def in_order(labels: pd.DataFrame, index: pd.Index | None) -> pd.DataFrame:
     """The labels in the scans' order, if both have the same index in another order."""
     if index is None or index.equals(labels.index) or not (index.is_unique and labels.index.is_unique):
         return labels
-    return labels.loc[index] if index.isin(labels.index).all() else labels
+    if not index.isin(labels.index).all():
+        return labels
+    if isinstance(index, pd.RangeIndex) and (index.start, index.step) == (0, 1):
+        raise InputError(
+            "The labels are shuffled and the scans are numbered from 0, so rows could pair by order or by "
+            "index. Give both the same index, or sort the labels' index."
+        )
+    return labels.loc[index]
 
 
 def training_set(rss: Any, labels: Any) -> tuple[Scans, pd.DataFrame]:

@@ -23,7 +23,7 @@ from sklearn.svm import LinearSVC, LinearSVR
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils import get_tags
 
-from adaloc.errors import unknown
+from adaloc.errors import InputError, unknown
 from adaloc.methods.knn import KNN, KNNClassifier, KNNRegressor
 
 NEIGHBOURS = {
@@ -69,9 +69,9 @@ class Stage:
 
     def _build(self, regression: bool) -> BaseEstimator:
         model = self.model
-        if isinstance(model, str):
+        if not hasattr(model, "fit"):
             named = REGRESSORS if regression else CLASSIFIERS
-            if model not in named:
+            if str(model) not in named:
                 raise unknown("regressor" if regression else "classifier", model, named)
             model = named[model]
         model = clone(model)
@@ -98,7 +98,12 @@ class Stage:
         if self.only_ is None:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", ConvergenceWarning)  # the paper stops at 100 epochs
-                self.model_.fit(self._features(signals), targets - self.origin_)
+                try:
+                    self.model_.fit(self._features(signals), targets - self.origin_)
+                except ValueError as error:
+                    raise InputError(
+                        f"{self.model} cannot learn from these scans; choose another model. {error}"
+                    ) from error
         return self
 
     def predict(self, signals: csr_array) -> np.ndarray:

@@ -120,7 +120,7 @@ def segmentations(
         areas = getattr(cut, "areas_", cut)
         draw_scans(panel, points)
         draw_areas(panel, areas, f1[name] if f1 else None)
-        panel.set_title(f"{name}: {len(areas)} areas")
+        panel.set_title(f"{name}: {len(areas)} area" + "s" * (len(areas) != 1))
     return figure
 
 

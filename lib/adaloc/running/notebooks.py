@@ -74,10 +74,10 @@ def execute(notebook: Path, target: Path, parameters: dict[str, Any]) -> None:
             progress_bar=False,
             request_save_on_cell_execute=False,
             stderr_file=sys.stderr,
-            extra_arguments=["--log-level=ERROR"],
+            extra_arguments=["--log-level=CRITICAL"],
         )
     except PapermillExecutionError as error:
-        if error.ename in ("InputError", "UnavailableError"):
+        if error.ename in ("InputError", *(kind.__name__ for kind in InputError.__subclasses__())):
             raise InputError(error.evalue) from None
         raise InputError(
             f"{notebook.stem} failed with {error.ename}: {error.evalue}\nThe traceback is in {target}."

@@ -1,6 +1,7 @@
 """Regenerating figures/ from the public data. The folder is replaced only by a finished run."""
 
 import json
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -10,6 +11,8 @@ import pooch
 from filelock import FileLock, Timeout
 
 from adaloc.errors import InputError, UnavailableError
+from adaloc.experiments.jobs import RESUMING_SINCE
+from adaloc.experiments.localizer_scores import best_known
 from adaloc.experiments.papers import KLUS_SETS
 from adaloc.running.notebooks import find
 from adaloc.running.results import contents
@@ -39,6 +42,11 @@ def paper_steps(folder: Path) -> list[Step]:
         Step(find("03"), FLOORS["tampere-0"] | SEEDS | {"walls": False}, "tampere-0-without-walls"),
         Step(find("04"), {"datasets": KLUS_SETS} | SEEDS),
         Step(find("05"), FLOORS["tampere-0"] | SEEDS | {"datasets": PUBLIC_SETS} | STRICT_MODELS),
+        Step(
+            find("06"),
+            FLOORS["tampere-0"] | SEEDS | {"datasets": list(best_known()), "rival": "DNN", "folds": 5},
+        ),
+        Step(find("07"), FLOORS["tampere-0"]),
         Step(find("08"), {"figures": folder.as_posix()}),
     ]
 
@@ -76,8 +84,9 @@ def publish(finished: Path, figures: Path) -> None:
     for leftover in (new, old):
         shutil.rmtree(leftover, ignore_errors=True)
     figures.mkdir(parents=True, exist_ok=True)
-    present = {path.relative_to(figures).as_posix() for path in figures.rglob("*") if path.is_file()}
-    _copy(sorted(present - set(_files(figures))), figures, new)
+    shutil.copytree(figures, new, symlinks=True)
+    for file in _files(figures):
+        (new / file).unlink(missing_ok=True)
     _copy(_files(finished), finished, new)
     figures.rename(old)
     new.rename(figures)
@@ -92,9 +101,10 @@ def regenerate(
     Every notebook runs again after an interruption, but finds its finished fits in the cache.
     """
     chosen = [find(name) for name in names]
-    steps = with_overrides(
-        [step for step in paper_steps(work / "output") if step.notebook in chosen or not chosen], overrides
-    )
+    if chosen and (figures / "claims.csv").exists():
+        chosen.append(find("08"))  # the claims follow from all the other tables
+    steps = [step for step in paper_steps(work / "output") if step.notebook in chosen or not chosen]
+    steps = with_overrides(steps, overrides)
     work.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(work / "lock", timeout=0):
@@ -106,15 +116,14 @@ def regenerate(
 def _regenerate(figures: Path, steps: list[Step], partial: bool, work: Path) -> None:
     record, folder, unfinished = figures / "provenance.json", work / "output", work / "unfinished"
     earlier = json.loads(record.read_text("utf-8")) if record.exists() else {}
+    if figures.exists() and any(figures.iterdir()) and "data_sha256" not in earlier:
+        raise InputError(
+            f"{figures} is not empty, and `adaloc paper` did not make it. Give --out a new folder."
+        )
     data = _fetch_all(earlier)
-    if unfinished.exists():
-        steps = [
-            step._replace(parameters={"retime": False} | step.parameters)
-            if step.notebook == find("04")
-            else step
-            for step in steps
-        ]
-    unfinished.touch()
+    if not unfinished.exists():
+        unfinished.touch()
+    os.environ[RESUMING_SINCE] = str(unfinished.stat().st_mtime)  # the notebooks' kernels inherit it
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     if partial and earlier:

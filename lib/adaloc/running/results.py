@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import re
 import tempfile
 from collections.abc import Callable
@@ -15,6 +14,7 @@ from filelock import FileLock
 from matplotlib.figure import Figure
 
 from adaloc.errors import InputError
+from adaloc.experiments.cache import under_nbval
 from adaloc.export import write_areas, write_csv
 from adaloc.folders import SHIPPED
 from adaloc.plots.style import png
@@ -157,5 +157,5 @@ def expect(found: Any, reference: Any, tolerance: float) -> None:
 
     It stands in for an exact comparison where processors round a network's training differently.
     """
-    if "NBVAL" in os.environ:
+    if under_nbval():
         np.testing.assert_allclose(np.asarray(found, dtype=float), reference, atol=tolerance, rtol=0)

@@ -67,6 +67,8 @@ def _keywords(given: Any, role: str) -> dict[str, Any]:
 
 def read_own(survey: Any, test: Any = None) -> list[Survey]:
     """The user's survey and, if given, its test scans, in one frame of reference."""
+    if not survey:
+        raise InputError("test names test scans of your own survey. Give survey too.")
     train = read_survey(**_keywords(survey, "survey"))
     return (
         [train, replace(read_survey(**_keywords(test, "test"), like=train), name=train.name)]
@@ -82,7 +84,7 @@ def open_floor(
 
     By default it is the floor with the most scans. Its name says which, if there are several.
     """
-    splits = read_own(survey, test) if survey else list(load_dataset(site))
+    splits = read_own(survey, test) if survey or test else list(load_dataset(site))
     if isinstance(floor, str):
         floor = floor_number(floor, _keywords(survey, "survey").get("floors"))
     scans = one_floor(splits, building, floor)
@@ -101,10 +103,10 @@ def open_sets(
     datasets: str | Sequence[str], survey: Any = None, test: Any = None
 ) -> tuple[dict[str, list[Survey]], list[str]]:
     """Each data set's splits by its title, and why any set that cannot be had is left out."""
-    if survey:
+    if survey or test:
         own = read_own(survey, test)
         return {own[0].title: own}, []
-    names = [name.strip() for name in datasets.split(",")] if isinstance(datasets, str) else datasets
+    names = [name.strip() for name in datasets.split(",")] if isinstance(datasets, str) else datasets or []
     loaded, left_out = {}, []
     for name in [registered(name) for name in names]:
         try:

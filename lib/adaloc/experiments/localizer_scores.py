@@ -9,7 +9,7 @@ import pandas as pd
 
 from adaloc.experiments.folds import honest_folds, usable_splits
 from adaloc.experiments.jobs import run_all
-from adaloc.experiments.papers import CASCADES
+from adaloc.experiments.papers import CASCADES, published
 from adaloc.experiments.static import Segment, chosen_models, classify, trials
 from adaloc.localizer.model import Localizer
 from adaloc.methods.area_models import AREA_MODELS
@@ -21,11 +21,6 @@ from adaloc.survey import Survey
 
 Splits = Mapping[str, tuple[Survey, Survey]]
 
-# Mean 3D error in m of a k-NN configured separately for each set. docs/localizer.md gives the sources.
-BEST_KNOWN = {
-    "DSI1": 3.56, "DSI2": 3.65, "LIB1": 2.42, "LIB2": 2.27, "TUT1": 4.43, "TUT2": 8.09,
-    "TUT3": 7.76, "TUT4": 5.20, "TUT5": 5.22, "TUT6": 1.82, "TUT7": 2.04, "UJI1": 6.56,
-}  # fmt: skip
 CASCADE = " → ".join(CASCADES[0])
 MODELS: dict[str, Callable[[], Any]] = {
     "1NN": KNNLocalizer,
@@ -51,6 +46,12 @@ def _table(cases: list[tuple[dict[str, Any], partial]], label: str, processes: b
     return pd.DataFrame(keys | result for (keys, _), result in zip(cases, results, strict=True))
 
 
+def best_known() -> dict[str, float]:
+    """The lowest published mean 3D error, in m, of a k-NN configured separately for each set."""
+    rows = published("k-NN")
+    return dict(zip(rows["key"], rows["published"].astype(float), strict=True))
+
+
 def geometric_mean(values: Any) -> float:
     return float(np.exp(np.log(values).mean()))
 
@@ -63,7 +64,7 @@ def accuracy(splits: Splits, models: Iterable[str] = MODELS) -> pd.DataFrame:
         for model in models
     ]
     table = _table(cases, "accuracy").drop(columns="scans")
-    return table.assign(to_best_known=table["mean_3d"] / table["dataset"].map(BEST_KNOWN))
+    return table.assign(to_best_known=table["mean_3d"] / table["dataset"].map(best_known()))
 
 
 def true_areas(model: Localizer, labels: pd.DataFrame) -> np.ndarray:

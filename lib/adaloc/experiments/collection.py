@@ -8,8 +8,8 @@ import pandas as pd
 import shapely
 from scipy.spatial import KDTree
 
-from adaloc.experiments.beyond import promises
 from adaloc.experiments.jobs import run_all
+from adaloc.experiments.localizer_scores import promises
 from adaloc.floorplan import FloorPlan
 from adaloc.localizer.model import Localizer
 from adaloc.methods.knn import KNNLocalizer
