@@ -133,7 +133,7 @@ def test_commands_fit_a_folder_in_degrees_and_locate_bare_scans(survey, tmp_path
     np.testing.assert_allclose(found.latitude[:20], latitude[:20], atol=5e-5)
     assert found.floor[:20].tolist() == survey.labels.floor[:20].astype(str).tolist()
     assert found.building[0] == "'=1+1"
-    with pytest.raises(InputError, match="one of the inputs"):
+    with pytest.raises(InputError, match="exists and is no model"):
         run("fit", tmp_path / "new.csv", "-o", tmp_path / "new.csv")
 
 

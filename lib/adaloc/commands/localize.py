@@ -26,6 +26,7 @@ def fit(
 ) -> None:
     """Fit a localizer to a survey, and save it. A plan applies to every floor."""
     from adaloc.localizer.model import Localizer
+    from adaloc.localizer.storage import is_model
     from adaloc.readers.plans import read_plan
     from adaloc.readers.surveys import read_survey
 
@@ -33,9 +34,10 @@ def fit(
         raise InputError("--layer and --extent describe a plan: give it with --plan FILE.")
     if output.is_dir() or not output.parent.is_dir():
         raise InputError(f"Cannot write the model to {output}. Name a file in a folder that exists.")
-    inputs = [path for path in (*survey, plan, reading.get("coordinates")) if path and Path(path).exists()]
-    if output.exists() and any(output.samefile(path) for path in inputs):
-        raise InputError(f"{output} is one of the inputs. Give the model its own name, as in -o site.adaloc.")
+    if output.exists() and output.stat().st_size and not is_model(output):
+        raise InputError(
+            f"{output} exists and is no model. Give the model its own name, as in -o site.adaloc."
+        )
     scans = read_survey(survey, **reading)
     walls = None if plan is None else read_plan(plan, layer=layer, extent=extent, like=scans)
     model = (Localizer() if lam is None else Localizer(lam)).fit(scans.rss, scans.labels, walls)

@@ -168,6 +168,11 @@ def _unpack(archive: zipfile.ZipFile, header: dict[str, Any]) -> Site:
     return site
 
 
+def is_model(path: Path) -> bool:
+    """Whether this file looks like a model of any version, and so is safe to replace with one."""
+    return zipfile.is_zipfile(path) and zipfile.Path(path, "model.json").exists()
+
+
 def read_site(path: str | Path) -> tuple[Site, dict[str, Any]]:
     """The site in a model file, and the settings that it was fitted with."""
     file = Path(path).expanduser()

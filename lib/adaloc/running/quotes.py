@@ -6,12 +6,12 @@ A page holds `<!-- name -->` and `<!-- /name -->`; running this module rewrites 
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from adaloc.experiments.claims import tally
 from adaloc.experiments.findings import PUBLIC, TAMPERE, Read
+from adaloc.experiments.localizer_scores import CASCADE, best_known, geometric_mean
 from adaloc.folders import SHIPPED
 from adaloc.running.results import table_reader
 
@@ -25,13 +25,13 @@ HEADLINES = (
 def markdown(table: pd.DataFrame, digits: int = 3) -> str:
     """A Markdown table. A column `x_ci` is folded into `x`, as ±."""
 
-    def text(value: Any) -> str:
-        if pd.isna(value):
-            return ""
-        whole = isinstance(value, float) and (value.is_integer() or abs(value) >= 100)
-        return f"{value:.{0 if whole else digits}f}" if isinstance(value, float) else str(value)
+    def text(column: pd.Series) -> pd.Series:
+        if column.dtype.kind != "f":
+            return column.astype(str).fillna("")
+        places = 0 if (column.dropna() % 1 == 0).all() or column.min() > 100 else digits
+        return column.map(lambda value: "" if pd.isna(value) else f"{value:.{places}f}")
 
-    cells = table.map(text)
+    cells = table.apply(text)
     for name in table.columns[table.columns.str.endswith("_ci")]:
         cells[name[:-3]] += cells.pop(name).replace(r"(.+)", r" ± \1", regex=True)
     rows = [cells.columns.str.replace("_", " "), ["---"] * cells.shape[1], *cells.to_numpy()]
@@ -65,7 +65,7 @@ def _chosen(read: Read) -> str:
     return markdown(wide.add_prefix("ours, ").reset_index())
 
 
-def _floor_sweeps(read: Read) -> str:
+def _position_sweeps(read: Read) -> str:
     random, whole = (read(f"{PUBLIC}/position_sweep{name}.csv") for name in ("", "_whole_positions"))
     names = {
         "error": "error, whole positions",
@@ -73,6 +73,32 @@ def _floor_sweeps(read: Read) -> str:
         "wins": "wins, whole positions",
     }
     return markdown(random[["model", "error", "error_ci", "wins"]].merge(whole.rename(columns=names)), 2)
+
+
+def _localizer_accuracy(read: Read) -> str:
+    wide = read(f"{PUBLIC}/localizer_accuracy.csv").set_index(["dataset", "model"]).unstack()
+    error, hit = wide["mean_3d"], wide["floor_hit"]
+    columns = {
+        "1NN, m": error["1NN"],
+        "cascade, m": error[CASCADE],
+        "best known, m": pd.Series(best_known()),
+        "Localizer, m": error["Localizer"],
+        "ratio": wide["to_best_known", "Localizer"],
+        "1NN floor hit, %": hit["1NN"],
+        "Localizer floor hit, %": hit["Localizer"],
+    }
+    return markdown(pd.DataFrame(columns).reset_index(names="set"), 2)
+
+
+def _localizer_parts(read: Read) -> str:
+    ratios = read(f"{PUBLIC}/localizer_parts.csv").groupby("variant", sort=False)["ratio"].agg(geometric_mean)
+    return markdown(ratios.rename("error over the whole method's").reset_index())
+
+
+def _localizer_areas(read: Read) -> str:
+    wrong = read(f"{TAMPERE}/localizer_area_errors.csv").groupby("segmentation")[["DNN", "Localizer"]].mean()
+    fewer = 100 * (1 - wrong["Localizer"] / wrong["DNN"])
+    return markdown(wrong.add_suffix(" wrong, %").assign(**{"fewer errors, %": fewer}).reset_index(), 1)
 
 
 QUOTES: dict[str, Callable[[Read], str]] = {
@@ -103,7 +129,22 @@ QUOTES: dict[str, Callable[[Read], str]] = {
     "floor-ranking": _table(
         f"{PUBLIC}/floor_ranking.csv", "first second difference ci within_noise", digits=2
     ),
-    "position-sweep": _floor_sweeps,
+    "position-sweep": _position_sweeps,
+    "localizer-summary": _table(f"{PUBLIC}/localizer_summary.csv", "model sets geometric_mean"),
+    "localizer-accuracy": _localizer_accuracy,
+    "localizer-parts": _localizer_parts,
+    "localizer-areas": _localizer_areas,
+    "localizer-hardships": _table(
+        f"{PUBLIC}/localizer_hardships.csv", "hardship dataset 1NN Localizer", digits=2
+    ),
+    "localizer-honesty": _table(
+        f"{PUBLIC}/localizer_honesty.csv",
+        "dataset known radius_m radius_holds areas confidence area_hit set_size set_holds",
+        digits=1,
+    ),
+    "localizer-strangers": _table(
+        f"{PUBLIC}/localizer_strangers.csv", "left_out unknown_there unknown_elsewhere", digits=1
+    ),
     "table-v": _table(
         f"{PUBLIC}/cascades.csv",
         "model floor_hit mean_3d brute_force_s predict_s",
