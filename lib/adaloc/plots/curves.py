@@ -16,7 +16,9 @@ def _cdf(panel: Axes, errors: pd.DataFrame, xlabel: str, right: float) -> None:
     for model, colour in colours(errors["model"]).items():
         values = errors.loc[errors["model"] == model, "error"].to_numpy(float)
         dashes = "--" if "k-NN" in model or "reg" in model else "-"
-        sns.ecdfplot(values, ax=panel, color=colour, label=model, linestyle=dashes, linewidth=1.3)
+        line: Any = {"color": colour, "linestyle": dashes, "linewidth": 1.3}
+        sns.ecdfplot(values, ax=panel, label=model, **line)
+        panel.plot([min(values.max(), right), right], [1, 1], **line)  # seaborn stops at the largest error
     panel.set(xlabel=xlabel, ylabel="share of scans", xlim=(-right / 60, right))
     panel.grid(color="0.92")
 

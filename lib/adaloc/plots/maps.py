@@ -19,7 +19,7 @@ from adaloc.plots.style import BLUE, GREY, ORANGE, PALETTE, panels, shared_legen
 from adaloc.survey import Survey
 
 CELL = 2.0  # m
-DENSITY = LinearSegmentedColormap.from_list("density", ["#fdf0d5", "#f6b25c", "#c44e10"])
+DENSITY = LinearSegmentedColormap.from_list("density", ["#fbdfae", "#f3a04a", "#a8380a"])
 CLUSTER_COLOURS = np.array([colour for colour in PALETTE if colour != GREY])
 
 
@@ -31,7 +31,7 @@ def map_panels(
     corners = np.vstack([xy(survey.labels), *walls])
     low, high = corners.min(axis=0) - CELL, corners.max(axis=0) + CELL
     aspect = (high - low)[1] / (high - low)[0]
-    columns = min(count, columns or (1 if aspect < 0.5 and count <= 3 else 3 if aspect > 1.2 else 2))
+    columns = min(count, columns or (1 if aspect < 0.75 and count <= 3 else 3 if aspect > 1.2 else 2))
     rows, width = -(-count // columns), 8.0 if columns == 1 else 10.0
     height = rows * (min((width - 1.3) / columns * aspect, 5) + 0.4) + 0.8
     figure, axes = panels(
