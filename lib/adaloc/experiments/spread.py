@@ -19,7 +19,7 @@ def seed_range(seed: int, repeats: int) -> range:
 def half_width(values: pd.Series) -> float:
     """Half the width of Student's 95% interval for the mean; NaN for one value."""
     values = values.dropna()
-    return float(stats.t.ppf(0.975, len(values) - 1) * values.sem()) if len(values) > 1 else np.nan
+    return round(float(stats.t.ppf(0.975, len(values) - 1) * values.sem()), 10) if len(values) > 1 else np.nan
 
 
 def over_seeds(table: pd.DataFrame, by: Sequence[str], intervals: Sequence[str]) -> pd.DataFrame:

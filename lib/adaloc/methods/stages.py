@@ -44,8 +44,9 @@ CLASSIFIERS: dict[str, BaseEstimator] = {
     "NN": MLPClassifier(**_NETWORK),
     "AdaBoost": AdaBoostClassifier(n_estimators=50),
     "NB": GaussianNB(),
-    # Covariances are singular wherever a class never hears some access point.
-    "QDA": QuadraticDiscriminantAnalysis(solver="eigen", shrinkage=0.1),
+    # Covariances are singular wherever a class never hears some access point. Shrunk, they are
+    # sound, but on [0, 1] features their least eigenvalues can lie below the default tolerance.
+    "QDA": QuadraticDiscriminantAnalysis(solver="eigen", shrinkage=0.1, tol=1e-9),
 }
 REGRESSORS: dict[str, BaseEstimator] = {
     **{name: KNNRegressor(*settings) for name, settings in NEIGHBOURS.items()},

@@ -1,5 +1,7 @@
 """The cascade's shape and its prediction times."""
 
+from itertools import cycle
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -49,12 +51,10 @@ def prediction_times(rows: pd.DataFrame, site: str) -> Figure:
     rows = rows.dropna(subset=list(searches))
     span = np.array([rows["train"].min() / 1.3, rows["train"].max() * 1.3])
     for panel, (column, search) in zip(axes, searches.items(), strict=True):
-        for model, colour in colours(rows["model"]).items():
+        for (model, colour), marker in zip(colours(rows["model"]).items(), cycle("sDo^v")):
             own = rows[rows["model"] == model]
             each = 1e6 * own[column] / own["scans"]
-            panel.scatter(
-                own["train"], each, color=colour, label=model, s=20, marker="o" if "→" in model else "s"
-            )
+            panel.scatter(own["train"], each, 26, "none", marker=marker, edgecolors=[colour], label=model)
             if len(own) > 1:
                 line = np.polyfit(np.log(own["train"]), np.log(each), 1)
                 panel.plot(span, np.exp(np.polyval(line, np.log(span))), color=colour, linewidth=0.8)
