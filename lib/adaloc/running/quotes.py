@@ -29,6 +29,9 @@ def markdown(table: pd.DataFrame, digits: int = 3) -> str:
         if column.dtype.kind != "f":
             return column.astype(str).fillna("")
         places = 0 if (column.dropna() % 1 == 0).all() or column.min() > 100 else digits
+        places += {"acs_0.5": 1, "acs_1": 2}.get(
+            str(column.name).removesuffix("_ci"), 0
+        )  # ACS shrinks with λ
         return column.map(lambda value: "" if pd.isna(value) else f"{value:.{places}f}")
 
     cells = table.apply(text)
@@ -51,7 +54,9 @@ def _headlines(read: Read) -> str:
     claims = read("claims.csv").dropna(subset="ours")
     rows = claims[claims["claim"].str.contains(HEADLINES)]
     return markdown(
-        rows.assign(paper=rows["paper"].str.title())[["paper", "claim", "published", "ours", "verdict"]]
+        rows.assign(paper=rows["paper"].str.title())[
+            ["paper", "claim", "published", "ours", "tolerance", "verdict"]
+        ]
     )
 
 
@@ -110,14 +115,14 @@ QUOTES: dict[str, Callable[[Read], str]] = {
     ),
     "chosen": _chosen,
     "splits": _table(
-        f"{TAMPERE}/splits.csv", "split segmentation inside accuracy accuracy_all", "model == 'DNN'"
+        f"{TAMPERE}/splits.csv", "split segmentation areas inside accuracy accuracy_all", "model == 'DNN'"
     ),
     "next-epoch": _table(
         f"{TAMPERE}/next_epoch.csv", "epoch segmentation inside accuracy accuracy_all", "`lambda` == 0.5"
     ),
     "rivals": _table(
         f"{TAMPERE}/rivals.csv",
-        "segmentation method areas covered inside accuracy accuracy_all acs_0 acs_0.5",
+        "segmentation method areas covered inside accuracy accuracy_all acs_0 acs_0.5 acs_1",
     ),
     "second-floor": _table(
         "tampere-floor-1/area_scores.csv",
