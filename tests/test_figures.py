@@ -90,7 +90,7 @@ def test_segmentations_and_the_rows_without_networks(site, floor, folder):
     pool = segmenter(place, pool=True)(place.survey)
     sizes = [(5, name, len(areas), shapely.union_all(areas).area) for name, areas in pool.items()]
     last = pd.DataFrame(sizes, columns=["epoch", "segmentation", "areas", "covered"]).assign(
-        seed=0, **{"lambda": 0}
+        seed=0, **{"lambda": 0.0}
     )
     assert_rows_stand(
         last, f"{folder}/acs_by_seed.csv", ["epoch", "segmentation", "seed", "lambda"], ["areas", "covered"]

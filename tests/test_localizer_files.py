@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -144,3 +145,10 @@ def test_predict_imports_neither_tensorflow_nor_scikit_learn(survey, file):
         "assert not {'tensorflow', 'keras', 'sklearn', 'matplotlib'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, file, scans], check=True, capture_output=True)
+
+
+def test_a_stored_file_of_format_version_1_opens():
+    """Its survey has two floors, told apart by c, on which a and b cross at x = 5 m."""
+    model = adaloc.load(Path(__file__).parent / "models" / "version-1.adaloc")
+    found = model.predict([{"a": -60, "b": -60, "c": -80}]).iloc[0]
+    assert (found["building"], found["floor"], found["x"]) == ("Main", 1, pytest.approx(5, abs=0.5))
