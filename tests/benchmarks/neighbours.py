@@ -9,16 +9,17 @@ import adaloc
 
 
 def times(train, rss, k):
-    """The peers get ready float32 arrays, and neither vote nor average."""
+    """Each peer gets ready arrays of its faster type, and neither votes nor averages."""
     zero = train.rss.min().min() - 1
     known, asked = (
         np.ascontiguousarray((scans - zero).clip(lower=0).fillna(0), "float32") for scans in (train.rss, rss)
     )
     flat = faiss.IndexFlat(known.shape[1], faiss.METRIC_L1)
     flat.add(known)
-    brute = NearestNeighbors(n_neighbors=k, algorithm="brute", metric="manhattan").fit(known)
+    brute = NearestNeighbors(n_neighbors=k, algorithm="brute", metric="manhattan").fit(known.astype(float))
+    doubles = asked.astype(float)
     ours = adaloc.KNNLocalizer(k, weighted=k > 1).fit(train.rss, train.labels)
-    searches = (lambda: ours.predict(rss), lambda: flat.search(asked, k), lambda: brute.kneighbors(asked))
+    searches = (lambda: ours.predict(rss), lambda: flat.search(asked, k), lambda: brute.kneighbors(doubles))
     return np.array([best(search, budget=0.3) for search in searches])
 
 

@@ -51,7 +51,11 @@ def plan_run(names: list[str], overrides: dict[str, Any]) -> list[Step]:
     steps = [Step(path, {}) for path in dict.fromkeys(map(find, names or ["01", "02", "03", "04"]))]
     if not names and not overrides.keys() & {"site", "survey", "building", "floor", "plan"}:
         # The paper has two case studies. A floor of the campus stands in for the second.
-        steps[3:3] = [Step(step.notebook, {"site": "campus"}, "campus") for step in steps[1:3]]
+        steps[1:3] = [
+            Step(step.notebook, {"site": site, "folds": 3}, site)
+            for site in ("office", "campus")
+            for step in steps[1:3]
+        ]
     if "site" in overrides and any("datasets" in defaults(step.notebook) for step in steps):
         overrides = {"datasets": [overrides["site"]], **overrides}
         if not any("site" in defaults(step.notebook) for step in steps):
