@@ -1,11 +1,22 @@
 """KNNLocalizer.predict, DataFrame in and out, against the bare searches of faiss and scikit-learn."""
 
-import faiss
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 from timing import TWELVE, available, best, duration, heading, ratio, row
 
 import adaloc
+
+
+def faiss_time(known, asked, k):
+    """Runs in a process of its own: with faiss's OpenMP loaded, scikit-learn falls back to one thread."""
+    import faiss
+
+    flat = faiss.IndexFlat(known.shape[1], faiss.METRIC_L1)
+    flat.add(known)
+    return best(lambda: flat.search(asked, k), budget=0.3)
 
 
 def times(train, rss, k):
@@ -14,13 +25,13 @@ def times(train, rss, k):
     known, asked = (
         np.ascontiguousarray((scans - zero).clip(lower=0).fillna(0), "float32") for scans in (train.rss, rss)
     )
-    flat = faiss.IndexFlat(known.shape[1], faiss.METRIC_L1)
-    flat.add(known)
     brute = NearestNeighbors(n_neighbors=k, algorithm="brute", metric="manhattan").fit(known.astype(float))
     doubles = asked.astype(float)
     ours = adaloc.KNNLocalizer(k, weighted=k > 1).fit(train.rss, train.labels)
-    searches = (lambda: ours.predict(rss), lambda: flat.search(asked, k), lambda: brute.kneighbors(doubles))
-    return np.array([best(search, budget=0.3) for search in searches])
+    own, theirs = (
+        best(work, budget=0.3) for work in (lambda: ours.predict(rss), lambda: brute.kneighbors(doubles))
+    )
+    return np.array([own, apart.submit(faiss_time, known, asked, k).result(), theirs])
 
 
 def report(name, seconds):
@@ -28,7 +39,7 @@ def report(name, seconds):
 
 
 if __name__ == "__main__":
-    sets = available(TWELVE)
+    sets, apart = available(TWELVE), ProcessPoolExecutor(1, get_context("spawn"))
     heading("Exact k-NN", "work", "adaloc", "faiss", "scikit-learn", "against faiss", "against scikit-learn")
     each = {name: times(train, test.rss, 1) for name, (train, test) in sets.items()}
     for name, seconds in each.items():
