@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 from adaloc.commands.check import check
 from adaloc.commands.options import for_test_file, reading_options
 from adaloc.errors import InputError
-from adaloc.experiments.check import floor_summary, scan_flags
+from adaloc.localizer.check import floor_summary, scan_flags
 from adaloc.survey import Survey, complete_labels
 
 

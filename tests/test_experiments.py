@@ -10,7 +10,7 @@ from sklearn.metrics import accuracy_score, f1_score
 import adaloc
 from adaloc.experiments import epochs, folds, scores, static
 from adaloc.experiments.segmentation import segmenter
-from adaloc.experiments.spread import half_width, ranking
+from adaloc.experiments.statistics import half_width, ranking
 from adaloc.methods.partitions import grid_areas
 from adaloc.sources.sites import Site, open_floor
 

@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 
 import adaloc
-from adaloc.experiments import cache, jobs, scores, static
+from adaloc import cache, jobs
+from adaloc.experiments import scores, static
 from adaloc.experiments.segmentation import segmenter
 from adaloc.folders import PACKAGE
 from adaloc.sources.sites import open_floor

@@ -11,7 +11,7 @@ from adaloc.experiments.papers import STUDIES
 from adaloc.experiments.robustness import every_floor
 from adaloc.methods.areas import enclose, locate
 from adaloc.methods.ldce import segmentation_pool
-from adaloc.methods.walls import count_walls
+from adaloc.methods.ldce.walls import count_walls
 from adaloc.running.paper import PUBLIC_SETS
 from transcription import plain_ldce
 

@@ -10,7 +10,7 @@ import pytest
 
 import adaloc
 from adaloc.errors import UnavailableError
-from adaloc.experiments.jobs import RESUMING_SINCE
+from adaloc.jobs import RESUMING_SINCE
 from adaloc.running import notebooks, paper, runs
 from adaloc.running.results import Results
 

@@ -18,8 +18,8 @@ _HOMES = {
     "KNNLocalizer": "methods.knn",
     "Cascade": "methods.cascade",
     "LDCE": "methods.ldce",
-    "acs": "methods.score",
-    "evaluate": "methods.metrics",
+    "acs": "methods.acs",
+    "evaluate": "metrics",
     "Localizer": "localizer.model",
     "load": "localizer.model",
 }

@@ -9,7 +9,7 @@ import shapely
 from PIL import Image, ImageDraw
 
 from adaloc.errors import InputError
-from adaloc.methods.walls import count_walls
+from adaloc.methods.ldce.walls import count_walls
 from adaloc.projection import Projection, with_degrees
 from adaloc.readers.plans import read_plan
 from adaloc.survey import Survey

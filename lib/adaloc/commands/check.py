@@ -27,7 +27,7 @@ def check(
     reading: dict[str, Any],
 ) -> None:
     """Say what was read and ignored, flag suspect scans, and map the coverage."""
-    from adaloc.experiments.check import SUSPECT, floor_summary, outside_plan, scan_flags
+    from adaloc.localizer.check import SUSPECT, floor_summary, outside_plan, scan_flags
     from adaloc.plots.check import coverage
     from adaloc.readers.floors import floor_number
     from adaloc.readers.plans import read_plan

@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from adaloc.experiments.jobs import run_all
 from adaloc.experiments.localizer_scores import Splits
+from adaloc.jobs import run_all
 from adaloc.localizer.belief import Belief, believe, estimate
 from adaloc.localizer.evidence import CLUES, Evidence, weigh
 from adaloc.localizer.intake import prepare

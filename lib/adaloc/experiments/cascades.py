@@ -7,13 +7,13 @@ from typing import Any
 import pandas as pd
 
 from adaloc.errors import InputError
-from adaloc.experiments.jobs import run_all
 from adaloc.experiments.papers import BENCHMARKS, CASCADES
 from adaloc.experiments.sweeps import Sets, stopwatch, train_and_test
+from adaloc.jobs import run_all
 from adaloc.methods.cascade import Cascade
 from adaloc.methods.knn import KNNLocalizer
-from adaloc.methods.metrics import evaluate
 from adaloc.methods.stages import NEIGHBOURS
+from adaloc.metrics import evaluate
 from adaloc.survey import Survey
 
 TIMES = {"brute_force_s": "scikit-learn", "predict_s": "adaloc"}

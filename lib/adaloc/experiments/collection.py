@@ -8,9 +8,9 @@ import pandas as pd
 import shapely
 from scipy.spatial import KDTree
 
-from adaloc.experiments.jobs import run_all
 from adaloc.experiments.localizer_scores import promises
 from adaloc.floorplan import FloorPlan
+from adaloc.jobs import run_all
 from adaloc.localizer.model import Localizer
 from adaloc.methods.knn import KNNLocalizer
 from adaloc.survey import Survey

@@ -11,8 +11,8 @@ from adaloc.errors import InputError
 from adaloc.experiments.folds import epoch_numbers, has_times
 from adaloc.experiments.scores import area_scores, first_cut
 from adaloc.experiments.static import AreaResults, Areas, Segment, Trial, chosen_models, classify, trials
+from adaloc.methods.acs import acs
 from adaloc.methods.area_models import AREA_MODELS
-from adaloc.methods.score import acs
 from adaloc.survey import Survey
 
 

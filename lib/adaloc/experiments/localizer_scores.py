@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from adaloc.experiments.folds import honest_folds, usable_splits
-from adaloc.experiments.jobs import run_all
 from adaloc.experiments.papers import CASCADES, published
 from adaloc.experiments.static import Segment, chosen_models, classify, trials
+from adaloc.jobs import run_all
 from adaloc.localizer.model import Localizer
 from adaloc.methods.area_models import AREA_MODELS
 from adaloc.methods.areas import locate
 from adaloc.methods.cascade import Cascade
 from adaloc.methods.knn import KNNLocalizer
-from adaloc.methods.metrics import evaluate, scan_errors
+from adaloc.metrics import evaluate, scan_errors
 from adaloc.survey import Survey
 
 Splits = Mapping[str, tuple[Survey, Survey]]

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import pandas as pd
 import shapely
 
-from adaloc.experiments.spread import ranking
 from adaloc.experiments.static import AreaResults
-from adaloc.methods.score import acs, exponents
+from adaloc.experiments.statistics import ranking
+from adaloc.methods.acs import acs, exponents
 
 
 def _keys(results: AreaResults) -> list[str]:

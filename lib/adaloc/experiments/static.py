@@ -17,10 +17,10 @@ from adaloc.experiments.folds import (
     position_groups,
     stratified_folds,
 )
-from adaloc.experiments.jobs import run_all
+from adaloc.jobs import run_all
 from adaloc.methods.area_models import AREA_MODELS, POSITION_REGRESSORS, Training, fit_predict
 from adaloc.methods.areas import centres, locate, xy
-from adaloc.methods.signals import NOT_HEARD, as_scans
+from adaloc.scans import NOT_HEARD, as_scans
 from adaloc.survey import Survey
 
 Areas = list[shapely.Polygon]

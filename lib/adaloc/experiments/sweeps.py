@@ -11,11 +11,11 @@ from scipy.sparse import csr_array
 
 from adaloc.errors import InputError
 from adaloc.experiments.folds import exact_positions
-from adaloc.experiments.jobs import run_all
 from adaloc.experiments.papers import VALIDATION_SHARE
 from adaloc.experiments.static import chosen_models
-from adaloc.methods.signals import as_scans
+from adaloc.jobs import run_all
 from adaloc.methods.stages import CLASSIFIERS, REGRESSORS, Stage
+from adaloc.scans import as_scans
 from adaloc.survey import Survey
 
 Sets = dict[str, list[Survey]]

@@ -14,9 +14,9 @@ from adaloc.floorplan import FloorPlan
 from adaloc.localizer.intake import Training
 from adaloc.localizer.radio_map import RadioMap, with_values
 from adaloc.localizer.site import Areas
+from adaloc.methods.acs import MIN_AREA, acs
 from adaloc.methods.ldce import LDCE, segmentation_pool
-from adaloc.methods.score import MIN_AREA, acs
-from adaloc.methods.signals import Scans
+from adaloc.scans import Scans
 
 Spots = tuple[np.ndarray, np.ndarray]  # points and their storeys
 

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from adaloc.localizer.radio_map import LEVEL_RANGE, find_places, strength, with_values
-from adaloc.methods.signals import AccessPoints, as_scans, training_set
+from adaloc.scans import AccessPoints, as_scans, training_set
 
 PEAK_MARGIN = 3.0  # dB
 

@@ -14,7 +14,7 @@ from adaloc.errors import InputError
 from adaloc.localizer.fitting import fit_site
 from adaloc.localizer.site import Site
 from adaloc.localizer.storage import read_site, write_site
-from adaloc.methods.metrics import evaluate
+from adaloc.metrics import evaluate
 
 
 class Localizer(BaseEstimator):

@@ -19,8 +19,8 @@ from adaloc.localizer.evidence import CLUES
 from adaloc.localizer.intake import Intake
 from adaloc.localizer.radio_map import NEIGHBOURS, RadioMap
 from adaloc.localizer.site import Areas, Site
-from adaloc.methods.signals import AccessPoints, Scans
 from adaloc.projection import Projection
+from adaloc.scans import AccessPoints, Scans
 
 FORMAT, VERSION = "adaloc model", 1
 MAX_BYTES, MAX_HEADER_BYTES = 2**31, 2**27  # unpacked

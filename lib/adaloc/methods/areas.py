@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from adaloc.methods.score import MIN_AREA
+from adaloc.methods.acs import MIN_AREA
 
 SHAPES = {
     "convex": shapely.convex_hull,

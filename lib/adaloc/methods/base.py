@@ -8,9 +8,9 @@ from scipy.sparse import csr_array
 from sklearn.base import BaseEstimator
 
 from adaloc.errors import InputError
-from adaloc.methods.metrics import evaluate
-from adaloc.methods.signals import AccessPoints, as_scans, training_set
+from adaloc.metrics import evaluate
 from adaloc.projection import projection_of, with_degrees
+from adaloc.scans import AccessPoints, as_scans, training_set
 
 
 class BaseLocalizer(BaseEstimator):

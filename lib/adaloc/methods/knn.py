@@ -11,7 +11,7 @@ from adaloc.compiled import kernel
 from adaloc.errors import InputError, unknown
 from adaloc.methods.base import BaseLocalizer
 from adaloc.methods.search import SEARCHES, Neighbours
-from adaloc.methods.sparse import sparse_rows
+from adaloc.sparse import sparse_rows
 
 
 @kernel

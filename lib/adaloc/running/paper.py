@@ -11,9 +11,9 @@ import pooch
 from filelock import FileLock, Timeout
 
 from adaloc.errors import InputError, UnavailableError
-from adaloc.experiments.jobs import RESUMING_SINCE
 from adaloc.experiments.localizer_scores import best_known
 from adaloc.experiments.papers import KLUS_SETS
+from adaloc.jobs import RESUMING_SINCE
 from adaloc.running.notebooks import find
 from adaloc.running.results import contents
 from adaloc.running.runs import Step, run, with_overrides

@@ -13,8 +13,8 @@ import pandas as pd
 from filelock import FileLock
 from matplotlib.figure import Figure
 
+from adaloc.cache import under_nbval
 from adaloc.errors import InputError
-from adaloc.experiments.cache import under_nbval
 from adaloc.export import write_areas, write_csv
 from adaloc.folders import SHIPPED
 from adaloc.plots.style import png

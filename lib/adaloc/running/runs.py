@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 from joblib import cpu_count
 
+from adaloc import cache
 from adaloc.errors import InputError, unknown
-from adaloc.experiments import cache
 from adaloc.folders import cache_folder
 from adaloc.running.notebooks import defaults, execute, find
 

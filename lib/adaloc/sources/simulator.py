@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from adaloc.errors import InputError
 from adaloc.floorplan import FloorPlan
-from adaloc.methods.walls import count_walls
+from adaloc.methods.ldce.walls import count_walls
 from adaloc.survey import Survey
 
 ROOM, DEPTH, HALL, DOOR, STOREY, STREET = 6.0, 7.5, 3.0, 1.0, 3.5, 14.0  # m

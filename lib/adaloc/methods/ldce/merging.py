@@ -11,8 +11,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from adaloc.compiled import kernel, summing_kernel
-from adaloc.methods.base_clusters import Floor
-from adaloc.methods.walls import walls_between
+from adaloc.methods.ldce.base_clusters import Floor
+from adaloc.methods.ldce.walls import walls_between
 
 EXPANDING, FINAL, GONE = 0, 1, 2
 

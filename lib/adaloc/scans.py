@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from adaloc.access_points import canonical_name
 from adaloc.errors import InputError
-from adaloc.methods.sparse import sparse_rows
+from adaloc.sparse import sparse_rows
 from adaloc.survey import complete_labels
 
 NOT_HEARD = -110.0  # what Laska et al. fill in

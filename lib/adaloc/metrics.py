@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from adaloc.errors import InputError
-from adaloc.methods.signals import in_order
+from adaloc.scans import in_order
 from adaloc.survey import complete_labels
 
 EVAAL_FLOOR, EVAAL_BUILDING, IPIN_FLOOR = 4.0, 50.0, 15.0  # penalties in m

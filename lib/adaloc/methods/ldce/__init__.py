@@ -12,10 +12,10 @@ from sklearn.base import BaseEstimator, clone
 
 from adaloc.errors import InputError, NoAreasError, unknown
 from adaloc.methods.areas import SHAPES, enclose, locate, xy
-from adaloc.methods.base_clusters import Floor, base_clusters
-from adaloc.methods.merging import expand
-from adaloc.methods.signals import NOT_HEARD, training_set
-from adaloc.methods.walls import wall_grid
+from adaloc.methods.ldce.base_clusters import Floor, base_clusters
+from adaloc.methods.ldce.merging import expand
+from adaloc.methods.ldce.walls import wall_grid
+from adaloc.scans import NOT_HEARD, training_set
 
 SIGNAL_SCALES = ("shared", "column", "dBm")
 

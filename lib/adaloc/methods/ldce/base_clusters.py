@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from adaloc.compiled import kernel
-from adaloc.methods.walls import WallGrid, walls_between
+from adaloc.methods.ldce.walls import WallGrid, walls_between
 
 
 class Floor(NamedTuple):

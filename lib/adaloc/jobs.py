@@ -10,8 +10,8 @@ import joblib
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
+from adaloc import cache
 from adaloc.errors import InputError
-from adaloc.experiments import cache
 
 # When an interrupted run began. What it timed since then is not timed again.
 RESUMING_SINCE = "ADALOC_RESUMING_SINCE"
