@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 
 import adaloc
 from adaloc.errors import UnavailableError
@@ -122,3 +123,20 @@ def test_the_office_fades_with_distance_and_its_coverage_grows(office):
         for _, signal in survey.rss.items()
     ]
     assert np.median(trends) < -0.5
+
+
+def test_simulated_rooms_tile_the_floor():
+    _, plan = adaloc.simulate(scans=10, buildings=2, length=24)
+    rooms = list(plan.rooms.values())
+    assert len(rooms) == 2 * (8 + 1) and sum(room.area for room in rooms) == plan.outline.area
+    assert shapely.union_all(rooms).equals(plan.outline)
+
+
+def test_a_simulated_walk_takes_short_steps_and_repeats_cached_readings():
+    walked, stood = (adaloc.simulate(scans=200, floors=2, walks=walks)[0] for walks in (8, None))
+    walks = walked.labels.groupby("walk")
+    assert walks.ngroups == 8 and (walks[["floor", "device"]].nunique() == 1).all(axis=None)
+    assert np.hypot(walks["x"].diff(), walks["y"].diff()).median() < 2.5
+    assert walks["time"].diff().dt.total_seconds().dropna().between(1, 4).all()
+    repeated = [(each.rss.diff() == 0).sum(axis=None) / each.rss.count().sum() for each in (walked, stood)]
+    assert repeated[0] > 0.25 > 0.05 > repeated[1]

@@ -1,6 +1,6 @@
-"""A floor plan: walls as line segments, and the floor's outline."""
+"""A floor plan: walls as line segments, the floor's outline, and its named rooms."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,14 +11,19 @@ from adaloc.errors import InputError
 
 @dataclass(frozen=True, eq=False)
 class FloorPlan:
-    """`walls` is a (W, 4) array of x1, y1, x2, y2 in metres, one row to a wall. `outline` is optional."""
+    """`walls` is a (W, 4) array of x1, y1, x2, y2 in metres, one row to a wall.
+
+    `outline` is the indoor ground, if known. `rooms` maps each name to its polygon or polygons.
+    """
 
     walls: np.ndarray
     outline: Geometry | None = None
+    rooms: dict[str, Geometry] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         size = "" if self.outline is None else f", {self.outline.area:.0f} m²"
-        return f"<FloorPlan: {len(self.walls)} walls{size}>"
+        rooms = f", {len(self.rooms)} rooms" if self.rooms else ""
+        return f"<FloorPlan: {len(self.walls)} walls{rooms}{size}>"
 
 
 def wall_array(walls: Any) -> np.ndarray:
