@@ -11,7 +11,7 @@ import pytest
 import adaloc
 from adaloc.errors import UnavailableError
 from adaloc.jobs import RESUMING_SINCE
-from adaloc.running import notebooks, paper, runs
+from adaloc.running import paper, runs
 from adaloc.running.results import Results
 
 
@@ -38,11 +38,6 @@ def test_a_mistake_gets_a_short_message_and_a_failing_exit(tmp_path, arguments, 
     done = command("run", *arguments, cwd=tmp_path, ADALOC_DATA=str(tmp_path))
     assert done.returncode == 1 and message in done.stderr
     assert len(done.stderr.splitlines()) <= 2
-
-
-def test_plain_papermill_refuses_a_misspelt_parameter(tmp_path):
-    done = command(notebooks.find("01"), "out.ipynb", "-p", "flor", "1", cwd=tmp_path, module="papermill")
-    assert done.returncode and "Did you mean 'floor'?" in done.stderr
 
 
 def test_own_scans_give_one_report_in_which_names_stay_text(tmp_path):

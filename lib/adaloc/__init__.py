@@ -22,6 +22,7 @@ _HOMES = {
     "evaluate": "metrics",
     "Localizer": "localizer.model",
     "load": "localizer.model",
+    "Results": "running.results",
 }
 __all__ = sorted(_HOMES)
 

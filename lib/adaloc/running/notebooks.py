@@ -1,5 +1,6 @@
 """Executing the notebooks with papermill, in the Python that adaloc is installed in."""
 
+import ast
 import logging
 import sys
 from pathlib import Path
@@ -12,7 +13,6 @@ from papermill import PapermillExecutionError, execute_notebook
 
 from adaloc.errors import InputError, unknown
 from adaloc.folders import SHIPPED
-from adaloc.running.parameters import assigned
 
 NOTEBOOKS = SHIPPED / "notebooks"
 
@@ -28,10 +28,24 @@ def find(name: str) -> Path:
     raise unknown("notebook", name, shipped)
 
 
+def _assigned(source: str) -> dict[str, Any]:
+    """The names that a cell sets, with their values where those are literals."""
+    found = {}
+    for node in ast.parse(source).body:
+        if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name):
+            try:
+                found[node.targets[0].id] = ast.literal_eval(node.value)
+            except ValueError:
+                found[node.targets[0].id] = ast.unparse(node.value)
+    return found
+
+
 def defaults(notebook: Path) -> dict[str, Any]:
     """The notebook's parameters and their default values."""
     cells = nbformat.read(notebook, 4).cells
-    return assigned("\n".join(cell.source for cell in cells if "parameters" in cell.metadata.get("tags", [])))
+    return _assigned(
+        "\n".join(cell.source for cell in cells if "parameters" in cell.metadata.get("tags", []))
+    )
 
 
 class _OwnKernel(AsyncKernelManager):

@@ -30,7 +30,11 @@ def _block(entry: dict[str, Any], folder: Path) -> dict[str, Any]:
 
 def write_report(folder: Path) -> Path:
     """Write report.html from the outputs that have a caption, and the notes."""
-    shown = [entry for entry in contents(folder) if entry.get("caption") or "note" in entry]
+    shown = [
+        entry
+        for entry in contents(folder)
+        if (entry.get("caption") and entry["path"][-3:] in ("png", "csv")) or "note" in entry
+    ]
     sections = [
         (
             notebook.split("_", 1)[-1].replace("_", " ").replace("acs", "ACS"),

@@ -1,64 +1,67 @@
-"""A notebook's figures and tables: shown, saved, and listed in the output folder's index."""
+"""A notebook's figures, tables and findings: shown, saved, and listed in the output folder's index."""
 
 import hashlib
 import json
+import os
 import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import PIL.Image
+import shapely
 from filelock import FileLock
+from IPython.display import Image
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
-from adaloc.cache import under_nbval
 from adaloc.errors import InputError
 from adaloc.export import write_areas, write_csv
 from adaloc.folders import SHIPPED
-from adaloc.plots.style import png
 from adaloc.projection import projection_of
-from adaloc.running.parameters import check_injected
+from adaloc.running.tables import Shown
 from adaloc.survey import Survey
+
+Entry = dict[str, Any]
 
 INDEX = ["paper", "item", "site", "simulated", "path", "notebook"]
 PRINT_DPI = 200
+# Without a date or a maker, the same figure is the same file.
+FORMATS: dict[str, dict[str, None]] = {
+    "png": {"Software": None},
+    "pdf": {"CreationDate": None},
+    "svg": {"Date": None},
+}
 
 
-def contents(folder: Path) -> list[dict[str, Any]]:
-    """Everything that notebooks have put in this folder, in order: index rows with captions, and notes."""
+def contents(folder: Path) -> list[Entry]:
+    """Everything that notebooks have put in this folder, in order: files with captions, and sentences."""
     path = folder / "contents.json"
     return json.loads(path.read_text("utf-8")) if path.exists() else []
+
+
+def write_contents(folder: Path, entries: list[Entry]) -> None:
+    """Write contents.json, and index.csv with its files."""
+    entries = sorted(entries, key=lambda entry: entry["notebook"])
+    (folder / "contents.json").write_text(json.dumps(entries, indent=1, ensure_ascii=False) + "\n", "utf-8")
+    index = pd.DataFrame([entry for entry in entries if "path" in entry], columns=INDEX)
+    write_csv(index, folder / "index.csv", lineterminator="\n")
 
 
 class Results:
     """Where one notebook puts what it finds about one site. Files go to `output/<site>/`.
 
-    `site` is a Survey, several, or a name for results that belong to no site. It replaces what the notebook
-    listed for that site before, unless that came from `extend`, made earlier in the same notebook.
+    `site` is a Survey, several, or a name for results that belong to no site. `paper` is "laska" or "klus"
+    if the numbered items are theirs. The report shows every sentence, and each output that has a caption.
     """
 
     def __init__(
-        self,
-        output: str | Path,
-        notebook: str,
-        site: Survey | list[Survey] | str,
-        paper: str = "adaloc",
-        extend: "Results | None" = None,
+        self, output: str | Path, notebook: str, site: Survey | list[Survey] | str, paper: str = "adaloc"
     ) -> None:
-        check_injected()
-        # Whole tables, and the same text whatever the screen.
-        pd.set_option(
-            "display.max_rows",
-            200,
-            "display.max_columns",
-            40,
-            "display.width",
-            200,
-            "display.max_colwidth",
-            160,
-        )
         self.folder, self.notebook, self.paper = Path(output).expanduser(), notebook, paper
         surveys = [] if isinstance(site, str) else site if isinstance(site, list) else [site]
         self.simulated = any(survey.simulated for survey in surveys)
@@ -66,78 +69,101 @@ class Results:
         names = ", ".join(survey.title for survey in surveys) if surveys else str(site)
         several = "data sets, some simulated" if self.simulated else "public sets"
         self.site = names if len(surveys) <= 2 else several
-        self.subfolder = re.sub(r"\W+", "-", self.site).strip("-").lower()[:80] or "site"
-        if not surveys:
-            self.subfolder = "."
-        self._entries: dict[str, dict[str, Any]] = {}
-        if extend is not None and extend.site == self.site:
-            self._entries = extend._entries
+        slug = re.sub(r"\W+", "-", self.site).strip("-").lower()[:80] or "site"
+        self.subfolder = slug if surveys else "."
 
     def figure(
         self, figure: Figure, name: str, item: str = "", caption: str = "", paper: str | None = None
-    ) -> Figure:
-        """Save a figure for print, and return it for the notebook to show."""
-        self._path(f"{name}.png").write_bytes(png(figure, PRINT_DPI))
-        self._list(f"{name}.png", item, caption, paper)
-        return figure
+    ) -> Image:
+        """Save a figure for print, and return a smaller picture of it for the notebook to show.
+
+        `item` is its number in the paper, such as "Figure 3". `ADALOC_VECTOR=1` adds PDF and SVG.
+        """
+        for kind in FORMATS if os.environ.get("ADALOC_VECTOR") else ["png"]:
+            figure.savefig(self._path(f"{name}.{kind}"), dpi=PRINT_DPI, metadata=FORMATS[kind])
+            self._list(f"{name}.{kind}", item, paper, caption=caption)
+        small = BytesIO()
+        with PIL.Image.open(self._path(f"{name}.png")) as printed:
+            printed.convert("RGB").reduce(2).save(small, "png")
+        return Image(small.getvalue(), alt=caption or name)
 
     def table(
-        self, table: pd.DataFrame, name: str, item: str = "", caption: str = "", paper: str | None = None
+        self,
+        table: pd.DataFrame,
+        name: str,
+        item: str = "",
+        caption: str = "",
+        paper: str | None = None,
+        headers: Mapping[str, str] | None = None,
     ) -> pd.DataFrame:
-        """Save a table, and return it rounded for the notebook to show. Reports need its caption."""
-        table = table.reset_index(drop=not any(table.index.names))
+        """Save a table as CSV, and return it for the notebook to show, worded and to three digits.
+
+        `headers` words the columns that words.toml lacks or gets wrong here: {"gap": "Nearest scan (m)"}.
+        """
+        table = table.reset_index(drop=not any(table.index.names)).rename_axis(columns=None)
         if table.empty:  # the step did not apply to this site
             return table
         saved = table if "dataset" in table or not self.simulated else table.assign(site=self.site)
         write_csv(saved, self._path(f"{name}.csv"), float_format="%.6g", lineterminator="\n")
-        self._list(f"{name}.csv", item, caption, paper)
-        return table.round(3)
+        shown = Shown(table)
+        shown.attrs["headers"] = dict(headers or {})
+        self._list(f"{name}.csv", item, paper, caption=caption, headers=shown.attrs["headers"])
+        return shown
 
-    def areas(self, polygons: Any, name: str, f1: Any = None) -> None:
+    def areas(self, polygons: Iterable[shapely.Geometry], name: str, f1: ArrayLike | None = None) -> None:
         """Save areas as GeoJSON, in the survey's own coordinates."""
         write_areas(self._path(f"{name}.geojson"), list(polygons), f1=f1, projection=self.projection)
-        self._list(f"{name}.geojson", "", "", None)
+        self._list(f"{name}.geojson", "", None)
 
-    def note(self, *texts: str) -> None:
-        """Print remarks, and keep them for the report."""
-        for text in texts:
-            print(text)
-            self._add(text, {"note": text})
+    def finding(self, *sentences: str) -> None:
+        """Print what was found. The report opens with it, under the site's name."""
+        self._say("finding", sentences)
+
+    def warning(self, *sentences: str) -> None:
+        """Print a reason to doubt a result. The report has it on its first screen."""
+        self._say("warning", sentences)
+
+    def note(self, *sentences: str) -> None:
+        """Print a remark on data or method. The report has it among the details."""
+        self._say("note", sentences)
+
+    @staticmethod
+    def expect(found: ArrayLike, reference: ArrayLike, tolerance: float) -> None:
+        """Print whether `found` is this near to `reference`, which the default parameters give.
+
+        nbval compares that line, since processors round a network's training too differently for its scores.
+        """
+        found, reference = np.ravel(found).astype(float), np.ravel(reference)
+        near = len(reference) in (1, len(found)) and np.allclose(found, reference, atol=tolerance, rtol=0)
+        if near and len(found):
+            print(f"As with the default parameters, to within {tolerance:g}.")
+        else:
+            print(f"Not as with the default parameters: {found.round(3).tolist()} for {reference.tolist()}.")
+
+    def _say(self, kind: str, sentences: Iterable[str]) -> None:
+        for sentence in sentences:
+            print(f"Warning: {sentence}" if kind == "warning" else sentence)
+            self._add({kind: sentence})
 
     def _path(self, file: str) -> Path:
         (self.folder / self.subfolder).mkdir(parents=True, exist_ok=True)
         return self.folder / self.subfolder / file
 
-    def _list(self, file: str, item: str, caption: str, paper: str | None) -> None:
+    def _list(self, file: str, item: str, paper: str | None, **display: Any) -> None:
         """An output that is no numbered item of a paper is our own."""
         paper = paper or (self.paper if item else "adaloc")
-        label = item or Path(file).stem.replace("_", " ").capitalize()
-        self._add(
-            file,
-            {
-                "paper": paper,
-                "item": label,
-                "path": Path(self.subfolder, file).as_posix(),
-                "caption": caption,
-            },
-        )
+        item = item or Path(file).stem.replace("_", " ").capitalize()
+        self._add({"paper": paper, "item": item, "path": Path(self.subfolder, file).as_posix(), **display})
 
-    def _add(self, key: str, entry: dict[str, Any]) -> None:
-        own = {"notebook": self.notebook, "site": self.site, "simulated": self.simulated}
-        self._entries[key] = own | entry
+    def _add(self, entry: Entry) -> None:
+        """Notebooks may share a folder and run at once, and a cell may run twice."""
+        entry = {"notebook": self.notebook, "site": self.site, "simulated": self.simulated} | entry
         self.folder.mkdir(parents=True, exist_ok=True)
-        lock = Path(
-            tempfile.gettempdir(),
-            f"adaloc-{hashlib.sha256(bytes(self.folder.resolve())).hexdigest()[:16]}.lock",
-        )
-        with FileLock(lock):
-            others = [entry for entry in contents(self.folder) if not own.items() <= entry.items()]
-            entries = sorted([*others, *self._entries.values()], key=lambda entry: entry["notebook"])
-            (self.folder / "contents.json").write_text(
-                json.dumps(entries, indent=1, ensure_ascii=False) + "\n", "utf-8"
-            )
-            index = pd.DataFrame([entry for entry in entries if "path" in entry], columns=INDEX)
-            write_csv(index, self.folder / "index.csv", lineterminator="\n")
+        name = hashlib.sha256(bytes(self.folder.resolve())).hexdigest()[:16]
+        with FileLock(Path(tempfile.gettempdir(), f"adaloc-{name}.lock")):
+            same = {key: entry[key] for key in ("notebook", "path")} if "path" in entry else entry
+            others = [other for other in contents(self.folder) if not same.items() <= other.items()]
+            write_contents(self.folder, [*others, entry])
 
 
 def table_reader(figures: str | Path | None = None) -> Callable[[str], pd.DataFrame]:
@@ -150,12 +176,3 @@ def committed(path: str, figures: str | Path | None = None) -> Path:
     if not file.is_file():
         raise InputError(f"{file} is missing. `adaloc paper` makes it, given the public data.")
     return file
-
-
-def expect(found: Any, reference: Any, tolerance: float) -> None:
-    """Under nbval, which runs the default parameters, fail unless `found` is this near to `reference`.
-
-    It stands in for an exact comparison where processors round a network's training differently.
-    """
-    if under_nbval():
-        np.testing.assert_allclose(np.asarray(found, dtype=float), reference, atol=tolerance, rtol=0)
