@@ -16,7 +16,7 @@ def _coordinates(labels: pd.DataFrame) -> np.ndarray:
     """x, y, z and the floor's number, which counts the floors between two scans."""
     floors = labels["floor"]
     if not pd.api.types.is_numeric_dtype(floors):
-        from adaloc.readers.floors import floor_number
+        from adaloc.readers.surveys.floors import floor_number
 
         floors = floors.map({name: floor_number(str(name)) for name in floors.unique()})
     return np.column_stack([labels[["x", "y", "z"]], floors]).astype(float)

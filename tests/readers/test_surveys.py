@@ -10,9 +10,8 @@ from scipy.io import savemat
 
 from adaloc.errors import InputError
 from adaloc.projection import projection_of
-from adaloc.readers import reading
-from adaloc.readers.benchmark import read_mat, read_pair
-from adaloc.readers.surveys import read_survey
+from adaloc.readers.surveys import read_survey, reading
+from adaloc.readers.surveys.benchmark import read_mat, read_pair
 
 
 @pytest.fixture

@@ -29,9 +29,9 @@ def check(
     """Say what was read and ignored, flag suspect scans, and map the coverage."""
     from adaloc.localizer.check import SUSPECT, floor_summary, outside_plan, scan_flags
     from adaloc.plots.check import coverage
-    from adaloc.readers.floors import floor_number
     from adaloc.readers.plans import read_plan
     from adaloc.readers.surveys import read_survey
+    from adaloc.readers.surveys.floors import floor_number
 
     if plan is None and (layer or extent):
         raise InputError("--layer and --extent describe a plan: give it with --plan FILE.")

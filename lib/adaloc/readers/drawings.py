@@ -7,10 +7,10 @@ import numpy as np
 import shapely
 
 from adaloc.errors import InputError, unknown
-from adaloc.readers import cells
-from adaloc.readers.columns import METRES, WALL_COLUMNS, plain_name, unit
-from adaloc.readers.reading import Reading, listed
-from adaloc.readers.tables import has_header, read_tables
+from adaloc.readers.surveys import cells
+from adaloc.readers.surveys.columns import METRES, WALL_COLUMNS, plain_name, unit
+from adaloc.readers.surveys.reading import Reading, listed
+from adaloc.readers.surveys.tables import has_header, read_tables
 
 TABLES = (".csv", ".tsv", ".txt", ".xlsx")
 DRAWINGS = (".geojson", ".json", ".kml", ".kmz", ".shp", ".gpkg", ".dxf", ".zip")

@@ -11,9 +11,9 @@ from adaloc.errors import InputError
 from adaloc.floorplan import FloorPlan
 from adaloc.projection import Projection, projection_of
 from adaloc.readers.drawings import DRAWINGS, TABLES, read_drawing, read_segments
-from adaloc.readers.files import existing, unpacked_size
 from adaloc.readers.images import IMAGES, trace_image
-from adaloc.readers.labels import looks_like_degrees
+from adaloc.readers.surveys.files import existing, unpacked_size
+from adaloc.readers.surveys.labels import looks_like_degrees
 from adaloc.readers.thinning import single_lines
 from adaloc.readers.tracing import outline, segments
 from adaloc.survey import Survey

@@ -35,13 +35,13 @@ class Dataset:
 
 
 def _mat(path: Any) -> Split:
-    from adaloc.readers.benchmark import read_mat
+    from adaloc.readers.surveys.benchmark import read_mat
 
     return read_mat(path)
 
 
 def _pairs(*paths: Any) -> Split:
-    from adaloc.readers.benchmark import read_pair
+    from adaloc.readers.surveys.benchmark import read_pair
 
     return read_pair(*paths[:2]), read_pair(*paths[2:])
 

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from adaloc.readers.matlab import matlab_split
-from adaloc.readers.reading import Reading
 from adaloc.readers.surveys import read_survey
+from adaloc.readers.surveys.matlab import matlab_split
+from adaloc.readers.surveys.reading import Reading
 from adaloc.survey import Survey, complete_labels
 
 

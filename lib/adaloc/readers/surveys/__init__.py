@@ -9,15 +9,16 @@ import numpy as np
 import pandas as pd
 
 from adaloc.errors import InputError, unknown
-from adaloc.readers import cells
-from adaloc.readers.columns import WALL_COLUMNS
-from adaloc.readers.files import File, existing, survey_files, unpacked_size
-from adaloc.readers.labels import survey_labels
-from adaloc.readers.layouts import Part, holds_positions, read_part
-from adaloc.readers.matlab import matlab_split
-from adaloc.readers.reading import Reading, check_size
-from adaloc.readers.signals import in_order
-from adaloc.readers.tables import has_header, read_tables
+from adaloc.readers.surveys import cells
+from adaloc.readers.surveys.columns import WALL_COLUMNS
+from adaloc.readers.surveys.files import File, existing, survey_files, unpacked_size
+from adaloc.readers.surveys.labels import survey_labels
+from adaloc.readers.surveys.layouts import Part, holds_positions, read_part
+from adaloc.readers.surveys.logs import log_format, logs_table
+from adaloc.readers.surveys.matlab import matlab_split
+from adaloc.readers.surveys.reading import Reading, check_size
+from adaloc.readers.surveys.signals import in_order
+from adaloc.readers.surveys.tables import has_header, read_tables
 from adaloc.survey import Survey
 
 
@@ -86,6 +87,12 @@ def read_survey(
 
 
 def _parts(files: list[File], coordinates: File | None, split: str, reading: Reading) -> Iterator[Part]:
+    kinds = [log_format(file) for file in files]
+    for kind in dict.fromkeys(filter(None, kinds)):
+        logs = [file for file, its in zip(files, kinds, strict=True) if its is kind]
+        yield read_part(logs_table(logs, kind, reading), logs[0], None, reading)
+    if any(kinds):  # beside logs, JSON describes the floor
+        files = [f for f, kind in zip(files, kinds, strict=True) if not kind and f.suffix != ".json"]
     tables: Iterable[tuple[File, pd.DataFrame | None]] = (
         (file, table)
         for file in files

@@ -12,7 +12,7 @@ from bs4 import UnicodeDammit
 from pyarrow import csv as arrow
 
 from adaloc.errors import InputError
-from adaloc.readers.cells import MISSING
+from adaloc.readers.surveys.cells import MISSING
 
 
 def as_utf8(data: bytes) -> bytes:

@@ -5,11 +5,11 @@ import pandas as pd
 
 from adaloc.access_points import positional_names
 from adaloc.errors import InputError
-from adaloc.readers import cells
-from adaloc.readers.files import File
-from adaloc.readers.reading import Reading
-from adaloc.readers.signals import wide_signals
-from adaloc.readers.tables import readable
+from adaloc.readers.surveys import cells
+from adaloc.readers.surveys.files import File
+from adaloc.readers.surveys.reading import Reading
+from adaloc.readers.surveys.signals import wide_signals
+from adaloc.readers.surveys.tables import readable
 from adaloc.survey import PLACE
 
 FIELDS = {"train": ("trainingMacs", "trainingLabels"), "test": ("testMacs", "testLabels")}

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import cast
 
 from adaloc.errors import InputError
-from adaloc.readers.reading import Reading, check_size, listed
+from adaloc.readers.surveys.reading import Reading, check_size, listed
 
 File = Path | zipfile.Path
 
-TEXT = (".csv", ".tsv", ".txt", ".dat")
+TEXT = (".csv", ".tsv", ".txt", ".dat", ".log")
 SHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 RECORDS = (".jsonl", ".ndjson", ".json")
 SUFFIXES = (*TEXT, *SHEETS, *RECORDS, ".parquet", ".mat")

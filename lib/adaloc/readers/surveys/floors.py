@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from adaloc.errors import InputError
-from adaloc.readers import cells
-from adaloc.readers.reading import Reading
+from adaloc.readers.surveys import cells
+from adaloc.readers.surveys.reading import Reading
 
 STOREY = 2.0  # metres; heights closer than this are on one floor
 

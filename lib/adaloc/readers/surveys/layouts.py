@@ -5,13 +5,13 @@ import pandas as pd
 
 from adaloc.access_points import positional_names
 from adaloc.errors import InputError
-from adaloc.readers import cells
-from adaloc.readers.columns import find_roles, names_access_point, role_of
-from adaloc.readers.files import File, companions
-from adaloc.readers.labels import file_labels
-from adaloc.readers.reading import Reading
-from adaloc.readers.signals import long_signals, wide_signals
-from adaloc.readers.tables import has_header, read_column, read_tables
+from adaloc.readers.surveys import cells
+from adaloc.readers.surveys.columns import find_roles, names_access_point, role_of
+from adaloc.readers.surveys.files import File, companions
+from adaloc.readers.surveys.labels import file_labels
+from adaloc.readers.surveys.reading import Reading
+from adaloc.readers.surveys.signals import long_signals, wide_signals
+from adaloc.readers.surveys.tables import has_header, read_column, read_tables
 from adaloc.survey import PLACE
 
 Part = tuple[pd.DataFrame, pd.DataFrame]  # signals and labels

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from adaloc.errors import InputError
-from adaloc.readers import cells
-from adaloc.readers.reading import Reading
+from adaloc.readers.surveys import cells
+from adaloc.readers.surveys.reading import Reading
 
 _YEAR_LAST = r"^(\d{1,2})[/.-] ?(\d{1,2})[/.-] ?(\d{4}|\d{2})(?!\d)"
 _SPREADSHEET_DAYS = (36526, 54789)  # 2000 to 2050; day 25569 starts Unix time

@@ -5,14 +5,15 @@ import pandas as pd
 
 from adaloc.errors import InputError
 from adaloc.projection import Projection, projection_of
-from adaloc.readers import cells
-from adaloc.readers.columns import METRES, unit
-from adaloc.readers.floors import floors_from_heights, parse_floors
-from adaloc.readers.reading import Reading, listed
-from adaloc.readers.times import parse_times
+from adaloc.readers.surveys import cells
+from adaloc.readers.surveys.columns import METRES, unit
+from adaloc.readers.surveys.floors import floors_from_heights, parse_floors
+from adaloc.readers.surveys.reading import Reading, listed
+from adaloc.readers.surveys.times import parse_times
 from adaloc.survey import complete_labels
 
 DEGREES = ["longitude", "latitude"]
+NAMED = ["device", "walk", "room"]
 
 
 def file_labels(columns: dict[str, pd.Series], table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
@@ -35,8 +36,7 @@ def file_labels(columns: dict[str, pd.Series], table: pd.DataFrame, reading: Rea
         labels["scan"] = cells.text(columns["scan"]).array
     if (time := _time(columns, reading)) is not None:
         labels["time"] = time.array
-    if "device" in columns:
-        labels["device"] = cells.text(columns["device"]).array
+    labels |= {role: cells.text(columns[role]).array for role in NAMED if role in columns}
     frame = pd.DataFrame(labels, index=table.index)
     frame.attrs["time"] = None if time is None else time.name  # the column's own name, for messages
     return frame
@@ -48,7 +48,7 @@ def survey_labels(parts: list[pd.DataFrame], like: pd.DataFrame | None, reading:
     labels.attrs.clear()
     if not reading.labelled:
         return labels.reset_index(drop=True)
-    for name in labels.columns.difference(["time", "device"]):
+    for name in labels.columns.difference(["time", *NAMED]):
         lacking = [cells.source_of(part) for part in parts if name not in part]
         if lacking:
             raise InputError(f"{listed(lacking)} has no column for {name}, but the other files have one.")
@@ -102,6 +102,10 @@ def _positions(columns: dict[str, pd.Series], table: pd.DataFrame, reading: Read
                 f"Ignored the columns {listed(columns[role].name for role in DEGREES)}: there are x and y."
             )
         return {"x": x, "y": y}
+    if "room" in columns and not {"x", "y", *DEGREES} & set(columns):
+        cells.require(columns["room"], cells.text(columns["room"]).notna(), "a room")
+        reading.note(f'No coordinates: scans are labelled by their room, from "{columns["room"].name}".')
+        return {"x": np.full(len(table), np.nan), "y": np.full(len(table), np.nan)}
     if not has_degrees:
         raise InputError(
             f"{cells.source_of(table)} has no position among its columns {listed(table.columns)}. "

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from adaloc.errors import InputError
-from adaloc.readers.cells import located
-from adaloc.readers.columns import names_access_point, names_other_thing, role_of
-from adaloc.readers.reading import check_size
+from adaloc.readers.surveys.cells import located
+from adaloc.readers.surveys.columns import names_access_point, names_other_thing, role_of
+from adaloc.readers.surveys.reading import check_size
 
 _LABELS = {
     "position",

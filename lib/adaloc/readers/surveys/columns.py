@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from adaloc.errors import InputError, unknown
-from adaloc.readers.reading import Reading, listed
+from adaloc.readers.surveys.reading import Reading, listed
 
 # Compared without case, punctuation or unit. Where two columns fit a role, the earlier name wins.
 NAMES = {
@@ -19,6 +19,8 @@ NAMES = {
     "time": "timestamp datetime time scantime unixtime epoch ts zeit uhrzeit",
     "date": "date day datum",
     "device": "device deviceid devicename devicemodel phone phoneid phonetype phonemodel model gerät",
+    "walk": "walk walkid path pathid trace traceid trajectory trajectoryid track trackid route routeid",
+    "room": "room roomname roomid roomno roomnumber raum",
     "scan": "scan scanid scanno scannumber scanindex fingerprint fingerprintid sample sampleid measurementid",
     "bssid": "bssid mac macaddress apmac ap apid apname accesspoint wap",
     "rss": "rss rssi dbm signal signalstrength signallevel strength",
@@ -86,6 +88,10 @@ def find_roles(titles: Sequence[str], source: str, reading: Reading) -> dict[str
                 f'Rename one, or choose with columns={{"{role}": NAME}} (--column {role}=NAME).'
             )
         roles[role] = fitting[0]
+    # Where nothing else says where a scan was taken, these name its room.
+    place = next((title for title in titles if plain_name(title) in ("location", "place", "zone")), None)
+    if place and not {"x", "longitude", "room"} & {*roles, *reading.columns}:
+        roles["room"] = place
     # Android calls the signal strength "level", which elsewhere is a floor.
     level = next((title for title in free if plain_name(title) == "level"), None)
     if level and "bssid" in roles and "rss" not in roles:

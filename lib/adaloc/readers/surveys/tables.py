@@ -17,16 +17,16 @@ import pandas as pd
 import pyarrow as pa
 
 from adaloc.errors import InputError
-from adaloc.readers import cells
-from adaloc.readers.columns import WALL_COLUMNS, is_among, names_access_point, role_of
-from adaloc.readers.delimited import as_utf8, lines_of, parse, split_header
-from adaloc.readers.files import RECORDS, SHEETS, SUFFIXES, TEXT, File, unpacked_size
-from adaloc.readers.reading import MAX_CELLS, MAX_SCANS, Reading, check_size
-from adaloc.readers.records import json_table, records_table
-from adaloc.readers.signals import NOT_HEARD
+from adaloc.readers.surveys import cells
+from adaloc.readers.surveys.columns import WALL_COLUMNS, is_among, names_access_point, role_of
+from adaloc.readers.surveys.delimited import as_utf8, lines_of, parse, split_header
+from adaloc.readers.surveys.files import RECORDS, SHEETS, SUFFIXES, TEXT, File, unpacked_size
+from adaloc.readers.surveys.reading import MAX_CELLS, MAX_SCANS, Reading, check_size
+from adaloc.readers.surveys.records import json_table, records_table
+from adaloc.readers.surveys.signals import NOT_HEARD
 
 HEAD = 100  # lines in which to look for the header
-_NAMING = ("building", "device", "scan", "bssid")
+_NAMING = ("building", "device", "scan", "bssid", "walk", "room")
 _UNITS = [
     form.format(unit) for unit in ("m", "dBm", "deg", "°", "s", "UTC") for form in ("{}", "({})", "[{}]")
 ]
