@@ -3,11 +3,9 @@ import shlex
 
 import pytest
 import shapely
-import typer
 
 import adaloc
 from adaloc.cli import app
-from adaloc.commands.run import _overrides
 from adaloc.folders import SHIPPED
 from adaloc.running import quotes, runs
 from adaloc.running.results import table_reader
@@ -58,10 +56,10 @@ def test_python_examples_run(page, office, tmp_path, monkeypatch):
 
 
 def test_commands_use_options_and_parameters_that_exist(page):
-    commands = typer.main.get_command(app).commands
+    commands = app.commands
     for line in "".join(blocks(page, "sh")).splitlines():
         words = shlex.split(line.split(" > ")[0], comments=True)
         if words[:1] == ["adaloc"]:
             given = commands[words[1]].make_context(words[1], words[2:]).params
             if words[1] == "run":
-                assert runs.plan_run(list(given["notebooks"] or ()), _overrides(given["parameters"]))
+                assert runs.plan_run(list(given["notebooks"] or ()), given["parameters"])

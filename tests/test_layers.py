@@ -14,7 +14,6 @@ ORDER = [
     "experiments",
     "plots",
     "running",
-    "commands",
     "cli",
     "__main__",
 ]

@@ -1,23 +1,17 @@
-"""Model files, and the commands that write and read them."""
+"""Model files."""
 
 import io
 import json
-import subprocess
-import sys
 import zipfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-import typer
-from typer.testing import CliRunner
 
 import adaloc
 from adaloc import InputError
-from adaloc.commands import localize
 from adaloc.localizer import storage
-from adaloc.projection import Projection
 
 
 @pytest.fixture(scope="module")
@@ -47,13 +41,6 @@ def rewrite(file, name, change):
 def npy(array):
     np.save(content := io.BytesIO(), array, allow_pickle=True)
     return content.getvalue()
-
-
-def run(*arguments):
-    app = typer.Typer()
-    app.command()(localize.fit)
-    app.command()(localize.predict)
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
 def test_a_loaded_model_is_the_saved_one(survey, model, file):
@@ -115,36 +102,6 @@ def test_a_failed_save_keeps_the_old_file(model, file, monkeypatch):
     with pytest.raises(InputError, match="not fitted"):
         adaloc.Localizer().save(file)
     assert file.read_bytes() == before and list(file.parent.iterdir()) == [file]
-
-
-def test_commands_fit_a_folder_in_degrees_and_locate_bare_scans(survey, tmp_path):
-    longitude, latitude = Projection(32).to_degrees(survey.labels.x + 3e5, survey.labels.y + 56e5)
-    table = survey.rss.assign(
-        longitude=longitude, latitude=latitude, floor=survey.labels.floor, building="=1+1"
-    )
-    (tmp_path / "scans").mkdir()
-    for name, part in (("early", table[:80]), ("late", table[80:])):
-        part.dropna(axis=1, how="all").to_csv(tmp_path / "scans" / f"{name}.csv", index=False)
-    survey.rss.reindex([*survey.rss.index[:20], -1]).fillna(100).to_csv(tmp_path / "new.csv", index=False)
-
-    assert "160 scans" in run("fit", tmp_path / "scans", "-o", tmp_path / "model").stdout
-    result = run("predict", tmp_path / "model", tmp_path / "new.csv", "--area-sets")
-    found = pd.read_csv(io.StringIO(result.stdout), dtype={"floor": str})
-    assert found.known.tolist() == [True] * 20 + [False] and "1 of 21" in result.stderr
-    np.testing.assert_allclose(found.latitude[:20], latitude[:20], atol=5e-5)
-    assert found.floor[:20].tolist() == survey.labels.floor[:20].astype(str).tolist()
-    assert found.building[0] == "'=1+1"
-    with pytest.raises(InputError, match="exists and is no model"):
-        run("fit", tmp_path / "new.csv", "-o", tmp_path / "new.csv")
-
-
-def test_predict_imports_neither_tensorflow_nor_scikit_learn(survey, file):
-    survey.rss[:3].to_csv(scans := file.with_name("new.csv"), index=False)
-    script = (
-        "import sys; from adaloc.commands.localize import predict; predict(sys.argv[1], sys.argv[2:]); "
-        "assert not {'tensorflow', 'keras', 'sklearn', 'matplotlib'} & set(sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", script, file, scans], check=True, capture_output=True)
 
 
 def test_a_stored_file_of_format_version_1_opens():

@@ -1,0 +1,138 @@
+"""The `adaloc` command. Each subcommand imports what it needs when it runs, so that help is quick."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from adaloc.cli.localize import check, fit, predict
+from adaloc.cli.options import JOBS, PATH, PLAN, READING, given, parameters, plan_arguments, vector
+from adaloc.errors import InputError
+
+app = click.Group("adaloc", [check, fit, predict], help="Wi-Fi fingerprint indoor localization.")
+
+
+def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="adaloc", max_content_width=110)
+    except (InputError, OSError) as error:
+        sys.exit(f"adaloc: {error}")
+    except MemoryError:
+        sys.exit("adaloc: This input needs more memory than is free. Take one building or floor at a time.")
+
+
+def _configure(options: dict[str, Any]) -> None:
+    """In the environment, so that the notebooks' kernels inherit them."""
+    settings = {
+        "ADALOC_JOBS": options["jobs"],
+        "ADALOC_SCHEDULER": options["scheduler"],
+        "ADALOC_CACHE": None if options["cache"] else "off",
+        "ADALOC_VECTOR": 1 if options.get("vector") else None,
+    }
+    os.environ.update({name: str(value) for name, value in settings.items() if value})
+
+
+def _own_files(options: dict[str, Any]) -> dict[str, Any]:
+    """The arguments of `read_survey` for --survey and for --test, where given."""
+    survey, test, reading = options["survey"], options["test"], given(options, READING)
+    if not survey and (test or reading):
+        raise InputError("--test and the reading options describe your own scans. Give those with --survey.")
+    files = {"survey": {"path": list(survey), **reading}} if survey else {}
+    if test:
+        files["test"] = reading | {"path": test, "coordinates": options["test_coordinates"], "split": None}
+    return files
+
+
+OWN_FILES = [
+    click.Option(["--survey"], multiple=True, metavar="FILE", help="Your own scans: a file or a folder."),
+    click.Option(["--test"], metavar="FILE", help="Your own test scans."),
+    click.Option(["--test-coordinates"], metavar="FILE", help="As --coordinates, for the test file."),
+    *READING,
+]
+
+
+@app.command()
+@click.argument("notebooks", nargs=-1)
+@parameters
+@vector
+@click.option("--site", help="A registered site, such as tampere or UJI1.")
+@click.option("--building", help="The building for LDCE.")
+@click.option("--floor", help="The floor for LDCE; by default the best covered.")
+@click.option("--out", "-o", type=PATH, help="A new folder; by default one in runs/.")
+def run(notebooks: tuple[str, ...], parameters: dict[str, Any], out: Path | None, **options: Any) -> None:
+    """Run the paper notebooks, and write one HTML report.
+
+    NOTEBOOKS are numbers, names or paths, as in 01 03. By default they run on the simulated sites.
+    """
+    from adaloc.running import runs
+    from adaloc.running.report import write_report
+
+    if options["site"] and options["survey"]:
+        raise InputError("Give either --site or --survey.")
+    named = {name: options[name] for name in ("site", "building", "floor")}
+    named |= _own_files(options) | {"plan": plan_arguments(options)}
+    steps = runs.plan_run(
+        list(notebooks), {name: value for name, value in named.items() if value} | parameters
+    )
+    _configure(options)
+    folder = runs.new_folder(out)
+    runs.run(steps, folder)
+    print(write_report(folder))
+
+
+@app.command()
+@click.argument("notebooks", nargs=-1)
+@parameters
+@vector
+@click.option("--out", "-o", type=PATH, default="figures", help="The folder to regenerate.")
+def paper(notebooks: tuple[str, ...], parameters: dict[str, Any], out: Path, **options: Any) -> None:
+    """Fetch the public data and regenerate figures/. An interrupted run goes on where it stopped."""
+    from adaloc.running.paper import regenerate
+
+    _configure(options)
+    regenerate(out, list(notebooks), parameters)
+    print(out / "index.csv")
+
+
+run.params += OWN_FILES + PLAN + JOBS
+paper.params += JOBS
+
+
+@app.command()
+@click.argument("names", nargs=-1)
+def fetch(names: tuple[str, ...]) -> None:
+    """Download public data sets, and verify their checksums.
+
+    NAMES are sets such as TUT3, by default all. They go into the data folder (ADALOC_DATA).
+    """
+    from adaloc.folders import data_folder
+    from adaloc.sources import downloads
+    from adaloc.sources.datasets import DATASETS, registered
+
+    failed = []
+    for name in [registered(name) for name in names or sorted(DATASETS)]:
+        try:
+            for file in DATASETS[name].all_files:
+                downloads.fetch(file)
+            print(f"{name}: {'ready' if DATASETS[name].files else 'simulated, nothing to fetch'}")
+        except InputError as error:
+            print(f"{name}: {error}", file=sys.stderr)
+            failed.append(name)
+    if failed:
+        raise InputError(f"Left out: {', '.join(failed)}. The data folder is {data_folder()}.")
+
+
+@app.command()
+@click.argument("folder", type=PATH)
+def notebooks(folder: Path) -> None:
+    """Copy the notebooks into a folder, to open in JupyterLab. Nothing there is overwritten."""
+    from adaloc.folders import SHIPPED
+
+    folder.mkdir(parents=True, exist_ok=True)
+    for source in sorted(SHIPPED.glob("notebooks/*.ipynb")):
+        target = folder / source.name
+        print(f"{target} (already there: kept)" if target.exists() else shutil.copyfile(source, target))

@@ -1,0 +1,157 @@
+"""The commands for a building of one's own: check its survey, fit a model, and locate scans."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from adaloc.cli.options import PATH, PLAN, READING, given, plan_arguments
+from adaloc.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from adaloc import FloorPlan, Survey
+
+DECIMALS = {"x": 3, "y": 3, "z": 3, "radius": 2, "confidence": 3, "room_confidence": 3}
+
+
+def _read(files: tuple[Path, ...], options: dict[str, Any]) -> tuple["Survey", "FloorPlan | None"]:
+    import adaloc
+
+    plan = plan_arguments(options)
+    survey = adaloc.read_survey(files, **given(options, READING))
+    return survey, adaloc.read_plan(**plan, like=survey) if plan else None
+
+
+@click.command()
+@click.argument("survey", nargs=-1, required=True, type=PATH)
+@click.option("--building", help="The building to map.")
+@click.option("--floor", help="The floor to map; with a plan, by default the best covered.")
+@click.option("--out", type=PATH, help="The map's folder, instead of runs/<name>.")
+def check(
+    survey: tuple[Path, ...], building: str | None, floor: str | None, out: Path | None, **options: Any
+) -> None:
+    """Say what was read and ignored, flag suspect scans, and map the coverage."""
+    from adaloc.localizer.check import SUSPECT, floor_summary, outside_plan, scan_flags
+    from adaloc.plots.check import coverage
+    from adaloc.readers.surveys.floors import floor_number
+
+    scans, walls = _read(survey, options)
+    shown = scans.select(building, None if floor is None else floor_number(floor, options["floors"]))
+    flags = scan_flags(scans)
+
+    heard = scans.rss.notna().any().sum()
+    print(f"{scans.name}: {len(scans):,} scans, {scans.rss.shape[1]:,} access points ({heard:,} heard)")
+    for note in scans.notes:
+        print(f"  {note}")
+    print(f"\n{floor_summary(scans).to_string(index=False, na_rep='')}\n")
+    print(_findings(flags))
+
+    marked = {}
+    if walls is not None:
+        best = shown.labels.groupby(["building", "floor"]).size().idxmax()
+        shown = shown.select(*best)
+        marked["outside the plan"] = outside = outside_plan(shown, walls)
+        print(f"\nPlan: {len(walls.walls):,} wall segments, laid over building {best[0]}, floor {best[1]}.")
+        print(f"  {outside.sum():,} of that floor's {len(shown):,} scans lie outside it.")
+        if outside.mean() > 0.1:
+            print("  The two may not line up: look at the map, then at --extent, --building and --floor.")
+    marked["suspect label"] = flags.loc[shown.labels.index, SUSPECT].any(axis=1).to_numpy()
+    target = (out or Path("runs", scans.name)) / "coverage.png"
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        coverage(shown, marked, walls).savefig(target, dpi=130)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {target}: {error.strerror}. Choose another folder with --out."
+        ) from None
+    print(f"\nCoverage map: {target}")
+
+
+def _findings(flags: "pd.DataFrame") -> str:
+    lines = []
+    for finding, applies in flags.items():
+        numbers = [str(row + 1) for row in flags.index[applies][:5]] + ["..."] * int(applies.sum() > 5)
+        if numbers:
+            lines.append(f"{applies.sum():>8,}  {finding} (scan {', '.join(numbers)})")
+    if not lines:
+        return "No empty scans, duplicates or suspect labels."
+    return "\n".join(["Scans to look at, counted from 1 in file order. All are kept.", *lines])
+
+
+@click.command()
+@click.argument("files", metavar="SURVEY...", nargs=-1, required=True, type=PATH)
+@click.option("--output", "-o", type=PATH, required=True, metavar="MODEL", help="The model file to write.")
+@click.option(
+    "--lam", default=0.15, show_default=True, help="0 for few, reliable areas; 1 for many small ones."
+)
+def fit(files: tuple[Path, ...], output: Path, lam: float, **options: Any) -> None:
+    """Fit a localizer to a survey, and save it.
+
+    SURVEY is files, a folder or a zip of labelled scans. A plan applies to every floor.
+    """
+    from adaloc.localizer.model import Localizer
+    from adaloc.localizer.storage import is_model
+
+    if output.is_dir() or not output.parent.is_dir():
+        raise InputError(f"Cannot write the model to {output}. Name a file in a folder that exists.")
+    if output.exists() and output.stat().st_size and not is_model(output):
+        raise InputError(
+            f"{output} exists and is no model. Give the model its own name, as in -o site.adaloc."
+        )
+    survey, plan = _read(files, options)
+    model = Localizer(lam).fit(survey.rss, survey.labels, plan)
+    model.save(output)
+
+    places = model.places_
+    print(f"{survey.name}: {len(survey):,} scans at {len(places):,} places")
+    for note in survey.notes:
+        print(f"  {note}")
+    print(f"Areas: {len(model.areas_):,}")
+    if len(places) > 1:
+        print(f"Mean error at held-out places, half of the scans degraded: {places.error.mean():.1f} m")
+    print(f"Model: {output} ({output.stat().st_size / 1e6:.2f} MB)")
+
+
+@click.command()
+@click.argument("model", type=PATH)
+@click.argument("scans", nargs=-1, required=True, type=PATH)
+@click.option("--level", default=0.9, show_default=True, help="How often radius and areas hold the user.")
+@click.option("--area-sets", is_flag=True, help="Add the set of areas, as in 3;4.")
+@click.option("--abstain/--guess", default=True, help="Leave unknown scans blank (the default), or guess.")
+def predict(
+    model: Path, scans: tuple[Path, ...], level: float, area_sets: bool, abstain: bool, **options: Any
+) -> None:
+    """Locate scans. Writes CSV in UTF-8 to standard output, one row to a scan, in file order.
+
+    MODEL is a file from `adaloc fit`. SCANS are files, a folder or a zip, and need no labels.
+    """
+    from adaloc.export import write_csv
+    from adaloc.localizer.storage import read_site
+    from adaloc.readers.surveys import read_survey
+
+    site = read_site(model)[0]
+    survey = read_survey(scans, labelled=False, **given(options, READING))
+    # A model from a bare array knows its access points only by their order.
+    rss = survey.rss.to_numpy() if site.intake.access_points.names is None else survey.rss
+    found = site.predict(rss, level=level, abstain=abstain, area_sets=area_sets)
+    found = found.round(DECIMALS | {"longitude": 8, "latitude": 8})
+    # Beside a blank, floor 2 would be written 2.0.
+    found[["floor", "building"]] = found[["floor", "building"]].convert_dtypes()
+    if area_sets:
+        found["areas"] = [";".join(map(str, areas)) for areas in found["areas"]]
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    write_csv(survey.labels.filter(["scan"]).join(found), sys.stdout, lineterminator="\n")
+    for note in survey.notes:
+        print(note, file=sys.stderr)
+    if unknown := int((~found["known"]).sum()):
+        print(
+            f"{unknown:,} of {len(found):,} scans are unknown: empty, or from another site.", file=sys.stderr
+        )
+
+
+check.params += PLAN + READING
+fit.params += PLAN + READING
+predict.params += READING
