@@ -1,12 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVR
 
 import adaloc
 from adaloc.experiments import cascades, sweeps
-from adaloc.methods.stages import CLASSIFIERS, REGRESSORS
+from adaloc.methods.search import BruteForceSearch
+from adaloc.methods.stages import CLASSIFIERS, REGRESSORS, best_guess
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +40,31 @@ def test_any_estimators_work_far_from_the_origin_and_with_named_buildings(small)
     )
     metrics = adaloc.evaluate(moved(test.labels), model.predict(test.rss))
     assert metrics["floor_hit"] > 90 and metrics["mean_2d"] < 4
+
+
+@pytest.mark.parametrize("position", [adaloc.KNNLocalizer(k=5), adaloc.Localizer()], ids=str)
+def test_a_localizer_as_the_position_stage_answers_as_if_fitted_on_that_floor(small, position):
+    train, test = (split.select(building=0, floor=0) for split in small)
+    alone = best_guess(clone(position).fit(train.rss, train.labels[["x", "y"]]), test.rss)
+    cascade = adaloc.Cascade("1NN", "1NN", position).fit(small[0].rss, small[0].labels)
+    found = cascade.predict(test.rss).query("building == 0 and floor == 0")
+    assert len(found) > 0.8 * len(test)
+    np.testing.assert_allclose(found[["x", "y"]], alone.loc[found.index, ["x", "y"]], atol=0.01)
+
+
+def test_a_localizer_cannot_be_the_floor_stage(small):
+    with pytest.raises(adaloc.InputError, match="need a classifier"):
+        adaloc.Cascade("DT", adaloc.KNNLocalizer()).fit(small[0].rss, small[0].labels)
+
+
+def test_a_fitted_cascade_switches_search_and_keeps_its_classifiers(small):
+    train, test = small
+    fractional = train.rss + np.random.default_rng(0).random(train.rss.shape)  # no ties
+    cascade = adaloc.Cascade("DT", "DT", "W3NN").fit(fractional, train.labels)
+    expected, tree = cascade.predict(test.rss), cascade.building_model_.model_
+    pd.testing.assert_frame_equal(cascade.use_search("scikit-learn").predict(test.rss), expected)
+    assert cascade.building_model_.model_ is tree
+    assert {type(stage.model_.search_) for stage in cascade.position_models_.values()} == {BruteForceSearch}
 
 
 def test_an_unknown_stage_is_named(small):

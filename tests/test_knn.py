@@ -1,3 +1,8 @@
+import os
+import shutil
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +14,11 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsRegressor, NearestNeighbors
 
 import adaloc
+from adaloc import compiled
+from adaloc.errors import NotFittedError
+from adaloc.methods.area_models import AREA_MODELS
 from adaloc.methods.knn import KNNRegressor
+from adaloc.methods.representations import SignalTransformer
 from adaloc.methods.search import SparseSearch
 
 # Mean 3D error (m) and building and floor hit (%), from an independent implementation of the same rule.
@@ -39,20 +48,88 @@ def test_1nn_gives_the_reference_figures_and_scikit_learns_distances(name):
 STEPS = st.sampled_from([1, 90, 0.1])
 
 
-@given(st.integers(0, 999), st.integers(1, 300), st.integers(1, 90), STEPS, STEPS, st.booleans())
-def test_search_returns_the_k_nearest_and_every_tie(seed, size, k, map_step, query_step, euclidean):
+SCIPY = {"manhattan": "cityblock", "euclidean": "euclidean", "sorensen": "braycurtis"}
+
+
+@pytest.mark.parametrize("metric", SCIPY)
+@given(
+    st.integers(0, 999),
+    st.integers(1, 700),
+    st.integers(1, 90),
+    STEPS,
+    STEPS,
+    st.sampled_from([0, 0.3, 0.97]),
+)
+def test_search_returns_the_k_nearest_and_every_tie(
+    metric, seed, size, k, map_step, query_step, share_barred
+):
     rng = np.random.default_rng(seed)
     known, asked = (rng.integers(6, size=(n, 7)) * (rng.random((n, 7)) < 0.4) for n in (size, 9))
-    known, asked, metric = (
+    known, asked, barred = (
         known * float(map_step),
         asked * float(query_step),
-        ("manhattan", "euclidean")[euclidean],
+        rng.random((9, size)) < share_barred,
     )
-    starts, rows, distances = SparseSearch(csr_array(known), metric).query(csr_array(asked), k)
-    for query, true in enumerate(cdist(asked, known, "euclidean" if euclidean else "cityblock")):
-        own = slice(starts[query], starts[query + 1])
-        assert sorted(rows[own]) == np.flatnonzero(true <= np.sort(true)[min(k, size) - 1] + 1e-9).tolist()
+    search = SparseSearch(csr_array(known), metric)
+    starts, rows, distances = search.query(csr_array(asked), k, csr_array(barred) if share_barred else None)
+    for query, true in enumerate(np.nan_to_num(cdist(asked, known, SCIPY[metric]))):
+        own, kth = slice(starts[query], starts[query + 1]), np.sort(true[~barred[query]])[:k].max(initial=0)
+        assert sorted(rows[own]) == np.flatnonzero((true <= kth + 1e-9) & ~barred[query]).tolist()
         np.testing.assert_allclose(distances[own], np.sort(true[rows[own]]), atol=1e-7)
+
+
+@pytest.mark.parametrize("metric", SCIPY)
+@pytest.mark.parametrize("representation", ["positive", "exponential", "powed"])
+def test_each_setting_finds_the_neighbours_of_cdist(campus, metric, representation):
+    train, rss = campus[0].take(range(0, len(campus[0]), 4)), campus[1].rss.iloc[:40]
+    low = train.rss.min().min() - 1
+    known, asked = ((scans - low).clip(lower=0).fillna(0).to_numpy() for scans in (train.rss, rss))
+    if representation == "exponential":
+        known, asked = (np.exp((p + low) / 24) for p in (known, asked))
+    elif representation == "powed":
+        known, asked = ((p / -low) ** np.e for p in (known, asked))
+    np.testing.assert_allclose(SignalTransformer(representation).fit(train.rss).transform(rss), asked)
+
+    true = cdist(asked, known, SCIPY[metric])
+    model = adaloc.KNNLocalizer(5, metric=metric, representation=representation).fit(train.rss, train.labels)
+    for search in ("adaloc", "scikit-learn"):
+        distances, rows = model.use_search(search).kneighbors(rss)
+        np.testing.assert_allclose(distances, np.sort(true)[:, :5], rtol=1e-7)
+        np.testing.assert_allclose(np.take_along_axis(true, rows, axis=1), distances, rtol=1e-7)
+
+
+def test_foreign_scans_are_placed_alike_alone_and_together():
+    model = adaloc.KNNLocalizer().fit([{"a": -40}, {"b": -80}], [[0, 0], [7, 0]])
+    assert model.predict([{"x": -50}]).x.tolist() == [7]
+    assert model.predict([{"x": -50}, {"y": -50}]).x.tolist() == [7, 7]
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        adaloc.KNNLocalizer().predict,
+        adaloc.KNNLocalizer().kneighbors,
+        adaloc.Cascade().predict,
+        adaloc.LDCE().locate,
+        adaloc.LDCE().stage,
+        SignalTransformer().transform,
+        *(AREA_MODELS[name].predict for name in ("DNN", "DNN (reg)", "k-NN (k=2)")),
+    ],
+)
+def test_every_unfitted_model_raises_one_error(use):
+    with pytest.raises(NotFittedError, match="is not fitted"):
+        use([[-50.0, -60.0]])
+
+
+def test_models_work_where_no_folder_can_be_written(tmp_path):
+    """Root may write anywhere, so a file stands where each cache folder would be made."""
+    shutil.copy(compiled.__file__, tmp_path)
+    (tmp_path / "program.py").write_text("from compiled import kernel\nprint(kernel(lambda x: x + 1)(2))")
+    (blocked := tmp_path / "__pycache__").touch()
+    folders = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
+    assert (
+        int(subprocess.check_output([sys.executable, tmp_path / "program.py"], env=os.environ | folders)) == 3
+    )
 
 
 @pytest.mark.parametrize("metric", ["manhattan", "euclidean"])
@@ -112,7 +189,6 @@ def test_frames_arrays_and_mappings_agree(campus):
         (np.array([[-50.0, 100]]), "If that means not heard"),
         (np.array([[-50.0, 0], [0, -60]]), "exactly 0 dBm"),
         (np.array([[-50.0, np.inf]]), "found inf"),
-        ([{"x": -50}, {"y": -50}], "share no access point"),
         (pd.DataFrame({"a": ["loud"]}), "in dBm"),
     ],
 )

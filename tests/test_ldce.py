@@ -126,6 +126,10 @@ def test_bad_settings_say_what_to_do(office, settings, message):
         adaloc.LDCE(**settings).fit(office[0].rss, office[0].labels)
 
 
+def test_a_derived_stop_size_is_never_below_min_members(office):
+    assert adaloc.LDCE(min_members=200).fit(office[0].rss, office[0].labels).settings_["stop_size"] == 200
+
+
 def test_several_floors_are_refused():
     labels = pd.DataFrame({"x": [0, 1], "y": 0, "floor": [0, 1]})
     with pytest.raises(adaloc.InputError, match="one floor"):

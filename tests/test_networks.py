@@ -3,7 +3,7 @@ import pytest
 from scipy.sparse import csr_array
 from sklearn.preprocessing import MinMaxScaler
 
-from adaloc.methods.area_models import TABLE_2, Training, fit_predict, scale_features
+from adaloc.methods.area_models import TABLE_2, NetworkClassifier, fit_predict, scale_features
 
 RNG = np.random.default_rng(0)
 CLASSES = np.arange(120) % 3
@@ -18,14 +18,14 @@ def test_scaling_is_scikit_learns_on_the_training_scans_alone():
 
 
 def test_the_fused_step_matches_model_fit():
-    from adaloc.methods.networks import Network, architecture, keras
+    from adaloc.methods.networks import architecture, keras
 
     features, l2 = SIGNALS[:32].astype("float32") / 50, 0.01
-    ours = Network(epochs=4, patience=None, l2=l2, seed=5).fit(features, CLASSES[:32])
+    ours = NetworkClassifier(epochs=4, patience=None, l2=l2, random_state=5).fit(features, CLASSES[:32])
 
     rng = np.random.default_rng(5)
     rows = rng.permutation(32)
-    model = architecture("DNN", 9, 3, rng)
+    model = architecture("DNN", 9, 3, TABLE_2, rng)
     for layer in model.layers:
         if hasattr(layer, "kernel"):
             layer.kernel.regularizer = keras.regularizers.L2(l2)
@@ -44,9 +44,6 @@ def test_no_test_scan_influences_scaling_or_early_stopping(model):
     targets = CLASSES if model in ("DNN", "CNN", "SVM") else 10.0 * np.column_stack([CLASSES, CLASSES**2])
     train, test, wild = csr_array(SIGNALS[:90]), SIGNALS[90:].copy(), SIGNALS[90:].copy()
     wild[15:] = 100 * RNG.random((15, 9))
-    calm, beside_wild = (
-        fit_predict(model, train, targets[:90], csr_array(scans), Training(epochs=60))
-        for scans in (test, wild)
-    )
+    calm, beside_wild = (fit_predict(model, train, targets[:90], csr_array(scans)) for scans in (test, wild))
     np.testing.assert_array_equal(calm[:15], beside_wild[:15])
     assert np.abs(calm - targets[90:]).mean() <= 0.2 * targets.std()

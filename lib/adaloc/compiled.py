@@ -2,21 +2,35 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar
 
 import numba
 from platformdirs import user_cache_path
 
 Result = TypeVar("Result")
+WORTH_A_THREAD = 500_000  # values touched
+_SETTINGS: Any = numba.config
 
-# Numba would otherwise write its machine code beside the source, inside the installed package.
-numba.config.CACHE_DIR = numba.config.CACHE_DIR or str(user_cache_path("adaloc") / "numba")  # type: ignore[attr-defined]
 
-kernel: Any = numba.njit(cache=True, nogil=True, error_model="numpy")
+def kernel(function: Callable, **options: Any) -> Any:
+    """Compile on first use. The machine code is kept in the user's cache, if that can be written."""
+    compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
+    # Numba would otherwise write beside the source, inside the installed package.
+    chosen = _SETTINGS.CACHE_DIR
+    _SETTINGS.CACHE_DIR = chosen or str(user_cache_path("adaloc") / "numba")
+    try:
+        if not _SETTINGS.DISABLE_JIT:
+            compiled.enable_caching()
+    except RuntimeError:
+        pass  # no folder is writable, so each process compiles for itself
+    finally:
+        _SETTINGS.CACHE_DIR = chosen
+    return compiled
+
+
 # May add up in any order, which lets a sum use vector instructions.
-summing_kernel: Any = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})
-
-WORTH_A_THREAD = 500_000
+summing_kernel = partial(kernel, fastmath={"reassoc"})
 
 
 def in_threads(job: Callable[[int, int], Result], rows: int, cost: int) -> list[Result]:
@@ -25,7 +39,7 @@ def in_threads(job: Callable[[int, int], Result], rows: int, cost: int) -> list[
     Plain threads, unlike Numba's own pools, are safe inside joblib and Dask workers.
     `NUMBA_NUM_THREADS` limits them.
     """
-    threads = min(numba.config.NUMBA_NUM_THREADS, rows, cost // WORTH_A_THREAD)  # type: ignore[attr-defined]
+    threads = min(_SETTINGS.NUMBA_NUM_THREADS, rows, cost // WORTH_A_THREAD)
     if threads <= 1:
         return [job(0, rows)]
     cuts = [rows * part // threads for part in range(threads + 1)]

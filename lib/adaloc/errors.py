@@ -16,6 +16,16 @@ class UnavailableError(InputError):
     """A public data file is neither on disk nor downloadable."""
 
 
+class NotFittedError(InputError, AttributeError):
+    """A model was used before `fit`."""
+
+
+def check_fitted(model: object, attribute: str) -> None:
+    """Raise NotFittedError unless `fit` has given the model this attribute."""
+    if attribute not in vars(model):
+        raise NotFittedError(f"This {type(model).__name__} is not fitted. Call fit first.")
+
+
 class NoAreasError(InputError):
     """There are too few scans, for these settings, to make areas."""
 

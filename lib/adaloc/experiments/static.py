@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import shapely
 from scipy.sparse import csr_array
+from sklearn.base import clone
 
 from adaloc.errors import NoAreasError, unknown
 from adaloc.experiments.folds import (
@@ -18,7 +19,7 @@ from adaloc.experiments.folds import (
     stratified_folds,
 )
 from adaloc.jobs import run_all
-from adaloc.methods.area_models import AREA_MODELS, POSITION_REGRESSORS, Training, fit_predict
+from adaloc.methods.area_models import AREA_MODELS, POSITION_REGRESSORS, fit_predict
 from adaloc.methods.areas import centres, locate, xy
 from adaloc.scans import NOT_HEARD, as_scans
 from adaloc.survey import Survey
@@ -85,6 +86,11 @@ def chosen_models(models: str | Sequence[str] | None, known: Iterable[str]) -> l
     return chosen
 
 
+def _with(name: str, settings: dict[str, Any]) -> Any:
+    model = clone(AREA_MODELS[name])
+    return model.set_params(**{key: value for key, value in settings.items() if key in model.get_params()})
+
+
 def _signals(survey: Survey) -> csr_array:
     return as_scans(survey.rss).above(NOT_HEARD)
 
@@ -92,7 +98,7 @@ def _signals(survey: Survey) -> csr_array:
 def classify(survey: Survey, plan: Iterable[Trial], models: Sequence[str], **training: Any) -> AreaResults:
     """Fit each model on each trial's training scans that lie in an area, and predict all its test scans.
 
-    A regressor's position becomes the nearest area. `training` holds fields of `Training`.
+    A regressor's position becomes the nearest area. `training` holds settings of the models.
     """
     signals, points = _signals(survey), xy(survey.labels)
     jobs, frames, shapes = [], [], {}
@@ -112,9 +118,7 @@ def classify(survey: Survey, plan: Iterable[Trial], models: Sequence[str], **tra
         shapes[tuple(keys.items())], fold = areas, (signals[train], signals[test])
         for model in models:
             targets = points[train] if model in POSITION_REGRESSORS else classes[train]
-            jobs.append(
-                partial(fit_predict, model, fold[0], targets, fold[1], Training(keys["seed"], **training))
-            )
+            jobs.append(partial(fit_predict, _with(model, training), fold[0], targets, fold[1], keys["seed"]))
             frames.append((pd.DataFrame(keys | {"model": model} | truth), areas))
     if not jobs:
         raise NoAreasError("No fold has two or more areas. Lower stop_size or min_members, or raise eps.")
@@ -159,7 +163,7 @@ def position_experiment(
         for model in regressors
     ]
     jobs = [
-        partial(fit_predict, model, signals[train], points[train], signals[test], Training(seed, **training))
+        partial(fit_predict, _with(model, training), signals[train], points[train], signals[test], seed)
         for seed, model, train, test in cases
     ]
     frames = [

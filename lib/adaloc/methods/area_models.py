@@ -1,16 +1,20 @@
-"""The classifiers and regressors of Laska et al. (section 5), on their features."""
+"""The classifiers and regressors of Laska et al. (section 5), as scikit-learn estimators."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import csr_array
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.svm import SVC
 
+from adaloc.errors import check_fitted, unknown
 from adaloc.methods.knn import KNNRegressor
+from adaloc.methods.stages import seeded
 
 
 class Hyperparameters(NamedTuple):
+    """The networks' settings. The defaults are the paper's Table 2."""
+
     hidden_units: int = 512
     hidden_layers: int = 3
     dropout: float = 0.2
@@ -23,34 +27,72 @@ class Hyperparameters(NamedTuple):
 TABLE_2 = Hyperparameters()
 
 
-class Training(NamedTuple):
-    """What an experiment may vary. `l2=None` is Table 2's penalty over twice the number of scans."""
+class _Network(BaseEstimator):
+    """The paper's "DNN" or "CNN". After `fit`, `model_` is the Keras model; only `fit` loads TensorFlow.
 
-    seed: int = 0
-    epochs: int = TABLE_2.epochs
-    l2: float | None = None
-    gamma: str | float = "scale"
+    Training stops when the loss on a share of the *training* rows has not fallen for `patience` epochs,
+    and keeps the best weights, of epoch `epochs_`; with `patience=None` it runs all epochs on all rows.
+    `l2` is Keras's factor; by default Table 2's penalty divided by twice the number of rows.
+    """
+
+    def __init__(
+        self,
+        kind: str = "DNN",
+        epochs: int = TABLE_2.epochs,
+        patience: int | None = 10,
+        l2: float | None = None,
+        random_state: int | None = None,
+    ) -> None:
+        self.kind, self.epochs, self.patience = kind, epochs, patience
+        self.l2, self.random_state = l2, random_state
+
+    def _train(self, features: Any, targets: np.ndarray, loss: str) -> Self:
+        if self.kind not in ("DNN", "CNN"):
+            raise unknown("network", self.kind, ["DNN", "CNN"])
+        from adaloc.methods import networks
+
+        l2 = TABLE_2.penalty / (2 * len(features)) if self.l2 is None else self.l2
+        settings, rng = TABLE_2._replace(epochs=self.epochs), np.random.default_rng(self.random_state)
+        self.model_, self.epochs_ = networks.train(
+            self.kind, np.asarray(features), targets, loss, settings, l2, self.patience, rng
+        )
+        return self
+
+    def _outputs(self, features: Any) -> np.ndarray:
+        check_fitted(self, "model_")
+        batches = np.array_split(np.asarray(features, np.float32), len(features) // 1024 + 1)
+        return np.vstack([self.model_(batch) for batch in batches])
 
 
-def _network(kind: str) -> Callable[[Training], Any]:
-    def build(training: Training) -> Any:
-        from adaloc.methods.networks import Network
+class NetworkClassifier(ClassifierMixin, _Network):
+    """A network that gives each row of features a class."""
 
-        return Network(kind, epochs=training.epochs, l2=training.l2, seed=training.seed)
+    def fit(self, features: Any, classes: Any) -> Self:
+        self.classes_, codes = np.unique(classes, return_inverse=True)
+        return self._train(features, np.eye(len(self.classes_))[codes], "cross-entropy")
 
-    return build
+    def predict(self, features: Any) -> np.ndarray:
+        best = self._outputs(features).argmax(axis=1)
+        return self.classes_[best]
 
 
-def _neighbours(k: int) -> Callable[[Training], Any]:
-    return lambda training: KNNRegressor(k, weighted=True, metric="euclidean")
+class NetworkRegressor(RegressorMixin, _Network):
+    """A network that gives each row of features an x and a y. Both axes share one scale."""
+
+    def fit(self, features: Any, points: Any) -> Self:
+        points = np.asarray(points, dtype=float)
+        self.centre_, self.scale_ = points.mean(axis=0), np.sqrt(points.var(axis=0).mean()) or 1
+        return self._train(features, (points - self.centre_) / self.scale_, "squared error")
+
+    def predict(self, features: Any) -> np.ndarray:
+        return self._outputs(features) * self.scale_ + self.centre_
 
 
-AREA_CLASSIFIERS = {
-    "CNN": _network("CNN"),
-    "DNN": _network("DNN"),
-    "SVM": lambda training: SVC(gamma=training.gamma),
+AREA_CLASSIFIERS = {"CNN": NetworkClassifier("CNN"), "DNN": NetworkClassifier("DNN"), "SVM": SVC()}
+POSITION_REGRESSORS = {
+    **{f"k-NN (k={k})": KNNRegressor(k, weighted=True, metric="euclidean") for k in (2, 3, 5)},
+    "DNN (reg)": NetworkRegressor("DNN"),
 }
-POSITION_REGRESSORS = {**{f"k-NN (k={k})": _neighbours(k) for k in (2, 3, 5)}, "DNN (reg)": _network("DNN")}
 AREA_MODELS = AREA_CLASSIFIERS | POSITION_REGRESSORS
 
 
@@ -66,10 +108,15 @@ def scale_features(train: csr_array, test: csr_array) -> tuple[np.ndarray, np.nd
 
 
 def fit_predict(
-    name: str, train: csr_array, targets: np.ndarray, test: csr_array, training: Training
+    model: Any, train: csr_array, targets: np.ndarray, test: csr_array, seed: int = 0
 ) -> np.ndarray:
-    """Fit one model on scans in dB above −110 dBm, and predict the test scans' classes or positions."""
+    """Fit a copy of a model on scans in dB above −110 dBm, and predict the test scans' classes or positions.
+
+    `model` is an estimator, or its name in `AREA_MODELS`.
+    """
     if (targets == targets[0]).all():
         return np.repeat(targets[:1], test.shape[0], axis=0)
     features, test_features = scale_features(train, test)
-    return AREA_MODELS[name](training).fit(features, targets).predict(test_features)
+    model = seeded(AREA_MODELS[model] if isinstance(model, str) else model, seed)
+    model.fit(features, targets)
+    return np.asarray(model.predict(test_features))

@@ -7,14 +7,17 @@ import pandas as pd
 from scipy.sparse import csr_array
 from sklearn.base import BaseEstimator
 
-from adaloc.errors import InputError
+from adaloc.errors import check_fitted
+from adaloc.methods.representations import SignalTransformer
 from adaloc.metrics import evaluate
 from adaloc.projection import projection_of, with_degrees
-from adaloc.scans import AccessPoints, as_scans, training_set
+from adaloc.scans import training_set
 
 
 class BaseLocalizer(BaseEstimator):
-    """Subclasses see the positive representation, and buildings and floors numbered from 0 in order."""
+    """Subclasses see sparse signals in their `representation`, and buildings and floors numbered from 0."""
+
+    representation = "positive"
 
     def _fit(self, signals: csr_array, classes: np.ndarray, points: np.ndarray) -> None:
         raise NotImplementedError
@@ -25,24 +28,18 @@ class BaseLocalizer(BaseEstimator):
     def fit(self, rss: Any, labels: Any) -> Self:
         """Learn from scans in dBm and their labels, of which only x and y are needed."""
         scans, labels = training_set(rss, labels)
-        self.access_points_, self.projection_ = AccessPoints(scans), projection_of(labels)
-        self.zero_dbm_ = scans.dbm.data.min() - 1
+        self.transformer_ = SignalTransformer(self.representation).fit(scans)
+        self.projection_ = projection_of(labels)
         buildings, self.buildings_ = pd.factorize(labels["building"].to_numpy(), sort=True)
         floors, self.floors_ = pd.factorize(labels["floor"].to_numpy(), sort=True)
         points = labels[["x", "y", "z"]].to_numpy()
-        self._fit(scans.above(self.zero_dbm_), np.column_stack([buildings, floors]), points)
+        self._fit(self.transformer_.sparse(scans), np.column_stack([buildings, floors]), points)
         return self
 
     def _signals(self, rss: Any) -> tuple[csr_array, pd.Index | None]:
-        if not hasattr(self, "access_points_"):
-            raise InputError(f"This {type(self).__name__} is not fitted. Call fit(rss, labels) first.")
-        given = as_scans(rss)
-        scans = self.access_points_.match(given)
-        if len(scans) > 1 and given.dbm.nnz and not scans.dbm.nnz:
-            raise InputError(
-                "These scans share no access point with the training scans. Is the site the same?"
-            )
-        return scans.above(self.zero_dbm_), scans.index
+        check_fitted(self, "transformer_")
+        scans = self.transformer_.access_points_.match(rss)
+        return self.transformer_.sparse(scans), scans.index
 
     def predict(self, rss: Any) -> pd.DataFrame:
         """x, y, z, floor and building of each scan, with the input's index."""

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from adaloc.compiled import kernel
-from adaloc.errors import InputError, unknown
+from adaloc.errors import InputError, check_fitted, unknown
 from adaloc.methods.base import BaseLocalizer
 from adaloc.methods.search import SEARCHES, Neighbours
 from adaloc.sparse import sparse_rows
@@ -42,35 +42,44 @@ def _vote(
     return winners, means
 
 
-class _RadioMap:
-    """Labelled rows under a search. Sorting them by label makes results independent of row order."""
-
-    def __init__(self, model: Any, rows: csr_array, classes: np.ndarray, targets: np.ndarray) -> None:
-        if not isinstance(model.k, Integral) or model.k < 1:
-            raise InputError(f"k must be a whole number of 1 or more, found {model.k!r}.")
-        if model.search not in SEARCHES:
-            raise unknown("search", model.search, SEARCHES)
-        self.order = np.lexsort(np.hstack([classes, targets]).T[::-1])
-        self.classes = np.ascontiguousarray(classes[self.order], dtype=np.int64)
-        self.targets = np.ascontiguousarray(targets[self.order], dtype=float)
-        self.search = SEARCHES[model.search](rows[self.order], model.metric)
-        self.k, self.weighted = int(model.k), bool(model.weighted)
-
-    def vote(self, queries: csr_array) -> tuple[np.ndarray, np.ndarray]:
-        return _vote(self.search.query(queries, self.k), self.weighted, self.classes, self.targets)
-
-
 class KNN(BaseEstimator):
-    """The settings of every k-NN here.
+    """The settings and the vote of every k-NN here.
 
     `weighted` uses inverse distances, and exact matches alone where there are any. `metric` is
-    "manhattan" or "euclidean". `search="scikit-learn"` swaps in brute force, for timing.
+    "manhattan", "euclidean" or "sorensen". `search="scikit-learn"` swaps in brute force, for timing.
     """
 
     def __init__(
         self, k: int = 1, weighted: bool = False, metric: str = "manhattan", search: str = "adaloc"
     ) -> None:
         self.k, self.weighted, self.metric, self.search = k, weighted, metric, search
+
+    def use_search(self, search: str) -> Self:
+        """Switch the fitted model to another search."""
+        check_fitted(self, "rows_")
+        if search not in SEARCHES:
+            raise unknown("search", search, SEARCHES)
+        self.search, self.search_ = search, SEARCHES[search](self.rows_, self.metric, self.offset_)
+        return self
+
+    def _store(self, rows: csr_array, classes: np.ndarray, targets: np.ndarray, offset: float = 0) -> Self:
+        # Sorting by label makes results independent of row order, and puts similar rows side by side.
+        self.order_ = np.lexsort(np.hstack([classes, targets]).T[::-1])
+        self.rows_, self.offset_ = rows[self.order_], offset
+        self.codes_ = np.ascontiguousarray(classes[self.order_], dtype=np.int64)
+        self.targets_ = np.ascontiguousarray(targets[self.order_], dtype=float)
+        self._checked_k()
+        return self.use_search(self.search)
+
+    def _checked_k(self) -> int:
+        if not isinstance(self.k, Integral) or self.k < 1:
+            raise InputError(f"k must be a whole number of 1 or more, found {self.k!r}.")
+        return int(self.k)
+
+    def _predict(self, signals: csr_array) -> tuple[np.ndarray, np.ndarray]:
+        check_fitted(self, "search_")
+        neighbours = self.search_.query(signals, self._checked_k())
+        return _vote(neighbours, bool(self.weighted), self.codes_, self.targets_)
 
 
 def _rows(features: Any) -> csr_array:
@@ -82,26 +91,28 @@ class KNNClassifier(ClassifierMixin, KNN):
 
     def fit(self, features: Any, classes: Any) -> Self:
         self.classes_, codes = np.unique(classes, return_inverse=True)
-        self.map_ = _RadioMap(self, _rows(features), codes[:, None], np.empty((len(codes), 0)))
-        return self
+        return self._store(_rows(features), codes[:, None], np.empty((len(codes), 0)))
 
     def predict(self, features: Any) -> np.ndarray:
-        return self.classes_[self.map_.vote(_rows(features))[0][:, 0]]
+        winners, _ = self._predict(_rows(features))
+        return self.classes_[winners[:, 0]]
 
 
 class KNNRegressor(RegressorMixin, KNN):
     """k-NN on a feature matrix, for a row of coordinates per row."""
 
     def fit(self, features: Any, points: Any) -> Self:
-        self.map_ = _RadioMap(self, _rows(features), np.empty((len(points), 0)), np.asarray(points))
-        return self
+        return self._store(_rows(features), np.empty((len(points), 0)), np.asarray(points))
 
     def predict(self, features: Any) -> np.ndarray:
-        return self.map_.vote(_rows(features))[1]
+        return self._predict(_rows(features))[1]
 
 
-class KNNLocalizer(BaseLocalizer, KNN):
-    """Building, floor and position by exact k-NN on the positive representation.
+class KNNLocalizer(KNN, BaseLocalizer):
+    """Building, floor and position by exact k-NN.
+
+    `representation` is "positive", "exponential" or "powed", and `metric` is "manhattan", "euclidean" or
+    "sorensen". `weighted` uses inverse distances. Every neighbour tied with the k-th takes part.
 
     >>> scans = [{"a": -40, "b": -80}, {"a": -80, "b": -40}]
     >>> model = KNNLocalizer(k=1).fit(scans, [[0, 0], [10, 0]])
@@ -109,14 +120,23 @@ class KNNLocalizer(BaseLocalizer, KNN):
     10.0
     """
 
-    def _fit(self, signals: csr_array, classes: np.ndarray, points: np.ndarray) -> None:
-        self.map_ = _RadioMap(self, signals, classes, points)
+    def __init__(
+        self,
+        k: int = 1,
+        weighted: bool = False,
+        metric: str = "manhattan",
+        search: str = "adaloc",
+        representation: str = "positive",
+    ) -> None:
+        super().__init__(k, weighted, metric, search)
+        self.representation = representation
 
-    def _predict(self, signals: csr_array) -> tuple[np.ndarray, np.ndarray]:
-        return self.map_.vote(signals)
+    def _fit(self, signals: csr_array, classes: np.ndarray, points: np.ndarray) -> None:
+        self._store(signals, classes, points, self.transformer_.not_heard_)
 
     def kneighbors(self, rss: Any) -> tuple[np.ndarray, np.ndarray]:
-        """Distances (dB) to the k nearest training scans and their row numbers, each scans × k."""
-        starts, rows, distances = self.map_.search.query(self._signals(rss)[0], self.map_.k)
-        first_k = starts[:-1, None] + np.arange(min(self.map_.k, self.map_.search.size))
-        return distances[first_k], self.map_.order[rows[first_k]]
+        """Distances to the k nearest training scans and their row numbers, each scans × k."""
+        signals, k = self._signals(rss)[0], self._checked_k()
+        starts, rows, distances = self.search_.query(signals, k)
+        first_k = starts[:-1, None] + np.arange(min(k, self.search_.size))
+        return distances[first_k], self.order_[rows[first_k]]

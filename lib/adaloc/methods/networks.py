@@ -4,12 +4,9 @@ import os
 from contextlib import suppress
 from pathlib import Path
 from threading import Lock
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
-
-from adaloc.methods.area_models import TABLE_2
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ["KERAS_BACKEND"] = "tensorflow"
@@ -28,25 +25,27 @@ with Path(os.devnull).open("w") as _nowhere, os.fdopen(os.dup(2), "w") as _stder
 with suppress(RuntimeError):
     tf.config.threading.set_intra_op_parallelism_threads(1)
 
-PATIENCE, VALIDATION_SHARE = 10, 0.15
+VALIDATION_SHARE = 0.15
 _BUILDING = Lock()  # Keras keeps global state while it builds a model
 
 
-def architecture(kind: str, inputs: int, outputs: int, rng: np.random.Generator) -> keras.Model:
+def architecture(
+    kind: str, inputs: int, outputs: int, settings: Any, rng: np.random.Generator
+) -> keras.Model:
     """The "DNN" or the "CNN", with linear outputs: the softmax is part of the loss."""
     layers = keras.layers
 
     def seed() -> int:
         return int(rng.integers(2**31))
 
-    def weighted(layer: Any, *shape: int, **settings: Any) -> Any:
-        return layer(*shape, kernel_initializer=keras.initializers.GlorotUniform(seed()), **settings)
+    def weighted(layer: Any, *shape: int, **options: Any) -> Any:
+        return layer(*shape, kernel_initializer=keras.initializers.GlorotUniform(seed()), **options)
 
     stack = [keras.Input((inputs,))]
     if kind == "DNN":
-        for _ in range(TABLE_2.hidden_layers):
-            stack.append(weighted(layers.Dense, TABLE_2.hidden_units, activation="relu"))
-            stack.append(layers.Dropout(TABLE_2.dropout, seed=seed()))
+        for _ in range(settings.hidden_layers):
+            stack.append(weighted(layers.Dense, settings.hidden_units, activation="relu"))
+            stack.append(layers.Dropout(settings.dropout, seed=seed()))
     else:
         side = max(4, int(np.ceil(np.sqrt(inputs))))
         stack += [layers.Reshape((inputs, 1)), layers.ZeroPadding1D((0, side**2 - inputs))]
@@ -60,11 +59,11 @@ def architecture(kind: str, inputs: int, outputs: int, rng: np.random.Generator)
     return keras.Sequential([*stack, weighted(layers.Dense, outputs)])
 
 
-def _epoch_function(model: keras.Model, loss: Any, l2: float) -> Any:
+def _epoch_function(model: keras.Model, loss: Any, settings: Any, l2: float) -> Any:
     """A whole epoch as one graph, each step a fused Adam update. `Model.fit` leaves it every batch."""
     weights = [variable.value for variable in model.trainable_variables]
     moments = [(tf.Variable(tf.zeros_like(w)), tf.Variable(tf.zeros_like(w))) for w in weights]
-    size = TABLE_2.batch
+    size = settings.batch
 
     def epoch(features: tf.Tensor, targets: tf.Tensor, done: tf.Tensor) -> tf.Tensor:
         def step(start: tf.Tensor, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -78,7 +77,7 @@ def _epoch_function(model: keras.Model, loss: Any, l2: float) -> Any:
                 if weight.shape.rank > 1:  # biases are not penalized
                     gradient += 2 * l2 * weight
                 tf.raw_ops.ResourceApplyAdam(
-                    var=weight.handle, m=m.handle, v=v.handle, grad=gradient, lr=TABLE_2.learning_rate,
+                    var=weight.handle, m=m.handle, v=v.handle, grad=gradient, lr=settings.learning_rate,
                     beta1=0.9, beta2=0.999, epsilon=1e-7, **powers,
                 )  # fmt: skip
             return start + size, count
@@ -98,61 +97,31 @@ def _squared_error(targets: tf.Tensor, outputs: tf.Tensor) -> tf.Tensor:
     return tf.reduce_mean(tf.square(targets - outputs))
 
 
-class Network(BaseEstimator):
-    """A classifier for one class per row, or a regressor for rows of x, y.
-
-    Training stops when the loss on a share of the *training* rows has not fallen for `patience` epochs,
-    and keeps the best weights; with `patience=None` it runs all epochs on all rows.
-    `l2` is Keras's factor; by default Table 2's penalty divided by twice the number of rows.
-    """
-
-    def __init__(
-        self, kind: str = "DNN", epochs: int = TABLE_2.epochs, patience: int | None = PATIENCE,
-        l2: float | None = None, seed: int = 0,
-    ) -> None:  # fmt: skip
-        self.kind, self.epochs, self.patience, self.l2, self.seed = kind, epochs, patience, l2, seed
-
-    def fit(self, features: np.ndarray, targets: np.ndarray) -> Self:
-        rng, self.regression_ = np.random.default_rng(self.seed), targets.ndim == 2
-        loss = _squared_error if self.regression_ else _cross_entropy
-        if self.regression_:
-            self.centre_, self.scale_ = targets.mean(axis=0), np.sqrt(targets.var(axis=0).mean()) or 1
-            targets = (targets - self.centre_) / self.scale_
-        else:
-            self.classes_, codes = np.unique(targets, return_inverse=True)
-            targets = np.eye(len(self.classes_))[codes]
-        features, targets = features.astype(np.float32), targets.astype(np.float32)
-        held = max(1, round(VALIDATION_SHARE * len(features))) if self.patience else 0
-        validation, rows = np.split(rng.permutation(len(features)), [held])
-        l2 = TABLE_2.penalty / (2 * len(features)) if self.l2 is None else self.l2
-        with _BUILDING:
-            self.model_ = model = architecture(self.kind, features.shape[1], targets.shape[1], rng)
-            run_epoch = _epoch_function(model, loss, l2)
-            self.forward_ = tf.function(lambda batch: model(batch), autograph=False).get_concrete_function(
-                tf.TensorSpec(model.input_shape)
-            )
-        steps, least, best, self.epochs_ = tf.constant(0.0), np.inf, None, 0
-        for epoch in range(1, self.epochs + 1):
-            rows = rng.permutation(rows)
-            steps = run_epoch(tf.constant(features[rows]), tf.constant(targets[rows]), steps)
-            if self.patience:
-                error = float(loss(targets[validation], self._outputs(features[validation])))
-                if error < least:
-                    least, best, self.epochs_ = error, model.get_weights(), epoch
-                elif epoch - self.epochs_ >= self.patience:
-                    break
-        if best is not None:
-            model.set_weights(best)
-        return self
-
-    def _outputs(self, features: np.ndarray) -> np.ndarray:
-        batches = np.array_split(features, len(features) // 1024 + 1)
-        return np.vstack([self.forward_(tf.constant(batch, tf.float32)) for batch in batches])
-
-    def predict(self, features: np.ndarray) -> np.ndarray:
-        outputs = self._outputs(features)
-        return (
-            outputs * self.scale_ + self.centre_
-            if self.regression_
-            else self.classes_[outputs.argmax(axis=1)]
+def train(
+    kind: str, features: np.ndarray, targets: np.ndarray, loss_name: str, settings: Any, l2: float,
+    patience: int | None, rng: np.random.Generator,
+) -> tuple[keras.Model, int]:  # fmt: skip
+    """The trained model, and the epoch that its weights are from."""
+    loss = _squared_error if loss_name == "squared error" else _cross_entropy
+    features, targets = features.astype(np.float32), targets.astype(np.float32)
+    held = max(1, round(VALIDATION_SHARE * len(features))) if patience else 0
+    validation, rows = np.split(rng.permutation(len(features)), [held])
+    with _BUILDING:
+        model = architecture(kind, features.shape[1], targets.shape[1], settings, rng)
+        run_epoch = _epoch_function(model, loss, settings, l2)
+        forward = tf.function(lambda batch: model(batch), autograph=False).get_concrete_function(
+            tf.TensorSpec(model.input_shape)
         )
+    steps, least, best, best_epoch = tf.constant(0.0), np.inf, None, settings.epochs
+    for epoch in range(1, settings.epochs + 1):
+        rows = rng.permutation(rows)
+        steps = run_epoch(tf.constant(features[rows]), tf.constant(targets[rows]), steps)
+        if patience:
+            error = float(loss(targets[validation], forward(tf.constant(features[validation]))))
+            if error < least:
+                least, best, best_epoch = error, model.get_weights(), epoch
+            elif epoch - best_epoch >= patience:
+                break
+    if best is not None:
+        model.set_weights(best)
+    return model, best_epoch

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 from sklearn.base import BaseEstimator, clone
 
-from adaloc.errors import InputError, NoAreasError, unknown
+from adaloc.errors import InputError, NoAreasError, check_fitted, unknown
 from adaloc.methods.areas import SHAPES, enclose, locate, xy
 from adaloc.methods.ldce.base_clusters import Floor, base_clusters
 from adaloc.methods.ldce.merging import expand
@@ -18,6 +18,7 @@ from adaloc.methods.ldce.walls import wall_grid
 from adaloc.scans import NOT_HEARD, training_set
 
 SIGNAL_SCALES = ("shared", "column", "dBm")
+MEMBER_SHARE = 0.6  # min_members over stop_size, as in Table 1
 
 
 class LDCE(BaseEstimator):
@@ -68,10 +69,12 @@ class LDCE(BaseEstimator):
 
     def locate(self, labels: Any, nearest: bool = False) -> np.ndarray:
         """The area that each x, y lies in; else −1, or the nearest area."""
+        check_fitted(self, "areas_")
         return locate(self.areas_, labels, nearest)
 
     def stage(self, merges: int) -> np.ndarray:
         """Each scan's cluster after this many merges, numbered as in `merges_`; −1 for noise."""
+        check_fitted(self, "merges_")
         count, done = self.base_labels_.max() + 1, self.merges_[["a", "b"]].to_numpy()[:merges]
         home = np.append(np.arange(count + len(done)), -1)
         for step in reversed(range(len(done))):
@@ -144,9 +147,12 @@ def _scaled(signals: csr_array, scale: str) -> csr_array:
     return signals
 
 
-def derived_stop_size(scans: int) -> int:
-    """About a fourteenth of the scans, as on the paper's sites, and 20 or more where there is room."""
-    return max(round(scans / 14), min(20, scans // 3))
+def derived_stop_size(scans: int, min_members: int | None = None) -> int:
+    """About a fourteenth of the scans, as on the paper's sites.
+
+    It is 20 or more where there is room, and never below a given `min_members`.
+    """
+    return max(round(scans / 14), min(20, scans // 3), min_members or 0)
 
 
 def _settle(floor: Floor, given: dict[str, Any]) -> tuple[dict[str, Any], np.ndarray]:
@@ -157,8 +163,8 @@ def _settle(floor: Floor, given: dict[str, Any]) -> tuple[dict[str, Any], np.nda
     """
     settings = {name: value for name, value in given.items() if value is not None}
     size, diagonal = len(floor.points), float(np.hypot(*np.ptp(floor.points, axis=0)))
-    stop_size = settings.setdefault("stop_size", max(derived_stop_size(size), settings.get("min_members", 0)))
-    settings.setdefault("min_members", int(0.6 * stop_size))
+    stop_size = settings.setdefault("stop_size", derived_stop_size(size, settings.get("min_members")))
+    settings.setdefault("min_members", int(MEMBER_SHARE * stop_size))
     min_samples = max(1, settings.get("min_samples", 3))
     eps = settings.get("eps", 0.5)
     base = base_clusters(floor, eps, min_samples)
