@@ -8,14 +8,19 @@ from adaloc.projection import Projection, projection_of, with_degrees
 
 
 @pytest.mark.parametrize(
-    ("longitude", "latitude", "epsg"), [(6.07, 50.78, 32632), (151.2, -33.88, 32756), (-122.3, 47.6, 32610)]
+    ("degrees", "stored", "metres"),
+    [
+        ((6.07, 50.78), {"zone": 32, "south": False}, (293450.3145, 5629453.6691)),
+        ((151.2, -33.88), {"zone": 56, "south": True}, (333530.0753, 6249691.2747)),
+        ((-122.3, 47.6), {"zone": 10, "south": False}, (552619.0969, 5272080.8107)),
+    ],
 )
-def test_agrees_with_proj_and_inverts(longitude, latitude, epsg):
-    projection = Projection.around(longitude, latitude)
-    x, y = projection.to_metres(longitude, latitude)
-    np.testing.assert_allclose(projection.to_degrees(x, y), (longitude, latitude), rtol=0, atol=2e-8)
-    expected = pytest.importorskip("pyproj").Proj(epsg)(longitude, latitude)
-    np.testing.assert_allclose((x, y), expected, rtol=0, atol=2e-3)
+def test_agrees_with_kruegers_series_which_version_1_model_files_used(degrees, stored, metres):
+    projection = Projection(**stored)
+    assert Projection.around(*degrees) == projection
+    np.testing.assert_allclose(projection.to_metres(*degrees), metres, rtol=0, atol=2e-3)
+    np.testing.assert_allclose(projection.to_degrees(*metres), degrees, rtol=0, atol=2e-8)
+    assert np.isnan(projection.to_degrees([np.nan], [np.nan])).all()
 
 
 def test_is_recovered_from_labels_and_from_json():

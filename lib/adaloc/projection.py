@@ -1,10 +1,11 @@
 """Longitude and latitude to metres and back.
 
 The projection is UTM on WGS 84. It depends only on the 6° zone, so files of one site that are read
-separately agree, and its distances are right to 0.1%. The series are Krüger's, good to a millimetre.
+separately agree, and its distances are right to 0.1%.
 """
 
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,16 +14,12 @@ from numpy.typing import ArrayLike
 if TYPE_CHECKING:
     import pandas as pd
 
-_N = 1 / (2 * 298.257223563 - 1)  # the ellipsoid's third flattening
-_ECCENTRICITY = 2 * _N**0.5 / (1 + _N)
-_RADIUS = 0.9996 * 6378137 / (1 + _N) * (1 + _N**2 / 4 + _N**4 / 64)
-_ALPHA = (_N / 2 - 2 * _N**2 / 3 + 5 * _N**3 / 16, 13 * _N**2 / 48 - 3 * _N**3 / 5, 61 * _N**3 / 240)
-_BETA = (_N / 2 - 2 * _N**2 / 3 + 37 * _N**3 / 96, _N**2 / 48 + _N**3 / 15, 17 * _N**3 / 480)
-_DELTA = (2 * _N - 2 * _N**2 / 3 - 2 * _N**3, 7 * _N**2 / 3 - 8 * _N**3 / 5, 56 * _N**3 / 15)
 
+@cache
+def _utm(zone: int, south: bool) -> Any:
+    from pyproj import Proj  # slow to import, and most surveys are in metres
 
-def _series(coefficients: tuple[float, ...], angle: np.ndarray) -> Any:
-    return sum(value * np.sin(2 * order * angle) for order, value in enumerate(coefficients, 1))
+    return Proj(proj="utm", zone=zone, south=south, datum="WGS84")
 
 
 @dataclass(frozen=True)
@@ -52,21 +49,11 @@ class Projection:
 
     def to_metres(self, longitude: ArrayLike, latitude: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """x (east) and y (north) in metres, from degrees."""
-        east = np.radians(np.asarray(longitude, dtype=float) - (6 * self.zone - 183))
-        sine = np.sin(np.radians(np.asarray(latitude, dtype=float)))
-        t = np.sinh(np.arctanh(sine) - _ECCENTRICITY * np.arctanh(_ECCENTRICITY * sine))
-        sphere = np.arctan2(t, np.cos(east)) + 1j * np.arctanh(np.sin(east) / np.hypot(1, t))
-        plane = _RADIUS * (sphere + _series(_ALPHA, sphere))
-        return plane.imag + 5e5, plane.real + 1e7 * self.south
+        return _utm(self.zone, self.south)(np.asarray(longitude, float), np.asarray(latitude, float))
 
     def to_degrees(self, x: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """Longitude and latitude, from metres. NaN stays NaN."""
-        north, east = np.asarray(y, dtype=float) - 1e7 * self.south, np.asarray(x, dtype=float) - 5e5
-        plane = north / _RADIUS + 1j * (east / _RADIUS)
-        sphere = plane - _series(_BETA, plane)
-        conformal = np.arcsin(np.sin(sphere.real) / np.cosh(sphere.imag))
-        longitude = 6 * self.zone - 183 + np.degrees(np.arctan2(np.sinh(sphere.imag), np.cos(sphere.real)))
-        return (longitude + 180) % 360 - 180, np.degrees(conformal + _series(_DELTA, conformal))
+        return _utm(self.zone, self.south)(np.asarray(x, float), np.asarray(y, float), inverse=True)
 
 
 def projection_of(labels: Any) -> Projection | None:
