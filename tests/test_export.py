@@ -1,11 +1,14 @@
 import io
 import json
+import os
 
 import numpy as np
 import pandas as pd
+import pytest
 import shapely
+from pyproj import CRS
 
-from adaloc.export import write_areas, write_csv
+from adaloc.export import replacing, write_areas, write_csv
 from adaloc.projection import Projection
 
 
@@ -25,3 +28,34 @@ def test_areas_have_size_and_f1_in_the_users_coordinates(tmp_path):
     assert (round(first["properties"]["size_m2"], 3), first["properties"]["f1"]) == (20, 0.75)
     assert second["properties"]["f1"] is None
     assert shapely.geometry.shape(first["geometry"]).distance(shapely.Point(6.0676, 50.7794)) < 1e-7
+
+
+def test_a_gis_opens_areas_in_metres_as_metres(tmp_path):
+    pyogrio, path = pytest.importorskip("pyogrio"), tmp_path / "areas.geojson"
+    write_areas(path, [shapely.box(0, 0, 4, 5), shapely.Polygon()])
+    about = pyogrio.read_info(path)
+    assert [axis.unit_name for axis in CRS(about["crs"]).axis_info] == ["metre", "metre"]
+    assert (about["features"], about["total_bounds"]) == (2, (0, 0, 4, 5))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs file modes")
+def test_a_new_file_follows_the_umask_and_an_old_one_keeps_its_mode(tmp_path):
+    path, link, before = tmp_path / "a.csv", tmp_path / "link.csv", os.umask(0o002)
+    try:
+        write_csv(pd.DataFrame({"a": [1]}), path)
+    finally:
+        os.umask(before)
+    assert path.stat().st_mode & 0o777 == 0o664
+    path.chmod(0o600)
+    link.symlink_to(path)
+    write_csv(pd.DataFrame({"a": [2]}), link)
+    assert path.stat().st_mode & 0o777 == 0o600 and path.read_text() == "a\n2\n"
+
+
+def test_a_write_that_fails_leaves_the_old_file_and_nothing_else(tmp_path):
+    path = tmp_path / "model"
+    path.write_text("old")
+    with pytest.raises(KeyboardInterrupt), replacing(path) as temporary:
+        temporary.write_text("ne")
+        raise KeyboardInterrupt
+    assert list(tmp_path.iterdir()) == [path] and path.read_text() == "old"

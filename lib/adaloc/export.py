@@ -1,9 +1,14 @@
 """Results as files for other programs: CSV for spreadsheets, GeoJSON for maps."""
 
+import errno
 import json
+import os
 import re
-from collections.abc import Sequence
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 import numpy as np
@@ -16,6 +21,32 @@ from adaloc.projection import Projection
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+# GeoJSON means degrees, unless it names another system. GDAL, and so QGIS, reads this one.
+_LOCAL_METRES = 'LOCAL_CS["Survey coordinates",UNIT["metre",1],AXIS["x",EAST],AXIS["y",NORTH]]'
+
+
+@contextmanager
+def replacing(path: str | Path) -> Iterator[Path]:
+    """A path to write to, which replaces `path` once the block ends without an error.
+
+    Nobody sees half a file. An existing file keeps its mode, and a new one follows the umask.
+    """
+    if Path(path).exists() and not Path(path).is_file():  # a pipe or a device
+        yield Path(path)
+        return
+    target = Path(path).resolve()
+    if target.exists() and not os.access(target, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
+    try:
+        folder = TemporaryDirectory(prefix=".writing-", dir=target.parent)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    with folder:
+        temporary = Path(folder.name, target.name)
+        yield temporary
+        if target.exists():
+            shutil.copymode(target, temporary)
+        temporary.replace(target)
 
 
 def _as_text(cell: Any) -> Any:
@@ -37,7 +68,11 @@ def write_csv(
     for position, dtype in enumerate(safe.dtypes):
         if dtype.kind == "O":
             safe.isetitem(position, safe.iloc[:, position].astype(object).map(_as_text))
-    safe.to_csv(target, index=index, **options)
+    if isinstance(target, str | Path) and "mode" not in options:
+        with replacing(Path(target).expanduser()) as temporary:
+            safe.to_csv(temporary, index=index, **options)
+    else:
+        safe.to_csv(target, index=index, **options)
 
 
 def write_areas(
@@ -49,7 +84,8 @@ def write_areas(
 ) -> None:
     """Write areas as GeoJSON, each with its number, `size_m2` and `f1` (null where unknown).
 
-    With the survey's `projection`, coordinates are longitude and latitude; without, its own x and y.
+    With the survey's `projection`, coordinates are longitude and latitude. Without, they are its own
+    x and y, and the file says that these are metres.
     """
     scores = np.full(len(polygons), np.nan) if f1 is None else np.asarray(f1, dtype=float)
     if scores.shape != (len(polygons),):
@@ -61,4 +97,8 @@ def write_areas(
             polygon = shapely.transform(polygon, projection.to_degrees, interleaved=False)
         geometry = shapely.orient_polygons(polygon).__geo_interface__  # GeoJSON winds anticlockwise
         features.append({"type": "Feature", "properties": properties, "geometry": geometry})
-    Path(path).write_text(json.dumps({"type": "FeatureCollection", "features": features}), encoding="utf-8")
+    collection: dict[str, Any] = {"type": "FeatureCollection"}
+    if projection is None:
+        collection["crs"] = {"type": "name", "properties": {"name": _LOCAL_METRES}}
+    with replacing(path) as temporary:
+        temporary.write_text(json.dumps(collection | {"features": features}), encoding="utf-8")
