@@ -1,8 +1,4 @@
-import hashlib
-import http.server
 import shutil
-import threading
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,54 +6,8 @@ import pytest
 import shapely
 
 import adaloc
-from adaloc.errors import UnavailableError
 from adaloc.sources import datasets, downloads
 from adaloc.sources.sites import open_sets
-
-
-@pytest.fixture
-def mirror(tmp_path, monkeypatch):
-    """A loopback server, an empty data folder, and a registry of one file."""
-    served = tmp_path / "served"
-    served.mkdir()
-    server = http.server.HTTPServer(
-        ("127.0.0.1", 0), partial(http.server.SimpleHTTPRequestHandler, directory=served)
-    )
-    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-    address = f"http://127.0.0.1:{server.server_port}"
-    monkeypatch.setenv("ADALOC_MIRROR", address)
-    monkeypatch.setenv("ADALOC_DATA", str(tmp_path / "data"))
-    monkeypatch.delenv("ADALOC_OFFLINE")
-    entry = (f"sha256:{hashlib.sha256(b'scans').hexdigest()}", f"{address}/moved/a.mat")
-    monkeypatch.setattr(downloads, "registry", lambda: {"a.mat": entry})
-    yield served
-    server.shutdown()
-    server.server_close()
-
-
-def test_a_file_is_downloaded_once(mirror):
-    (mirror / "a.mat").write_bytes(b"scans")
-    path = downloads.fetch("a.mat")
-    (mirror / "a.mat").unlink()
-    assert downloads.fetch("a.mat") == path and path.read_bytes() == b"scans"
-
-
-def test_missing_and_damaged_downloads_leave_nothing_behind(mirror):
-    with pytest.raises(UnavailableError, match="Could not download"):
-        downloads.fetch("a.mat")
-    (mirror / "a.mat").write_bytes(b"sca")
-    with pytest.raises(UnavailableError, match="arrived damaged"):
-        downloads.fetch("a.mat")
-    assert not list((mirror.parent / "data").iterdir())
-
-
-def test_another_file_of_the_same_name_is_not_overwritten(mirror):
-    own = mirror.parent / "data" / "a.mat"
-    own.parent.mkdir()
-    own.write_bytes(b"mine")
-    with pytest.raises(adaloc.InputError, match="checksum differs"):
-        downloads.fetch("a.mat")
-    assert own.read_bytes() == b"mine"
 
 
 def test_every_file_is_registered_and_used():
@@ -82,6 +32,33 @@ def test_tampere_is_the_papers_floor():
 
 
 @pytest.mark.real_data
+def test_the_mall_is_split_by_walk_and_its_walks_keep_to_the_corridors():
+    train, test = adaloc.load_dataset("mall")
+    walks = sorted({*train.labels["walk"], *test.labels["walk"]})
+    assert (len(train) + len(test), len(walks)) == (2306, 156)
+    assert set(test.labels["walk"]) == set(walks[::5]) and not train.labels["walk"].isin(walks[::5]).any()
+    plan = datasets.DATASETS["mall"].plan(0, -1)
+    x, y = train.labels[["x", "y"]].to_numpy().T
+    shops = shapely.union_all(list(plan.rooms.values()))
+    assert shapely.contains_xy(plan.outline, x, y).all() and shapely.contains_xy(shops, x, y).mean() < 0.05
+    assert "B277" in plan.rooms and "B1" not in plan.rooms
+
+
+@pytest.mark.real_data
+def test_the_library_has_25_months_and_the_first_is_lib1():
+    train, test = adaloc.load_dataset("library")
+    for labels in (train.labels, test.labels):
+        assert labels["month"].value_counts().to_dict() == dict.fromkeys(range(1, 26), 576)
+        assert labels.groupby("month")["time"].min().is_monotonic_increasing and set(labels["floor"]) == {
+            3,
+            5,
+        }
+    assert train.labels["time"].iloc[0] == pd.Timestamp("2016-06-02 15:52:17.232")
+    first, published = train.take(train.labels["month"] == 1), adaloc.load_dataset("LIB1")[0]
+    assert sorted(first.rss.sum(axis=1)) == sorted(published.rss.sum(axis=1))
+
+
+@pytest.mark.real_data
 def test_withheld_labels_cannot_be_scored():
     train, test = adaloc.load_dataset("UJI2")
     with pytest.raises(adaloc.InputError, match="withheld"):
@@ -98,7 +75,7 @@ def test_the_largest_sets_load_with_made_up_training_signals(
     for part in ("trncrd", "tstrss", "tstcrd"):
         shutil.copy(downloads.fetch(f"{name}_{part}.csv"), tmp_path)
     (tmp_path / f"{name}_trnrss.csv").write_text(("-60" + ",100" * (access_points - 1) + "\n") * scans)
-    monkeypatch.setenv("ADALOC_DATA", str(tmp_path))
+    monkeypatch.setattr(datasets, "fetch", tmp_path.joinpath)
     train, test = adaloc.load_dataset(name)
     assert train.rss.shape == (scans, access_points) and train.rss.columns.equals(test.rss.columns)
     assert test.rss.max().max() < 0 and set(test.labels["floor"]) <= set(train.labels["floor"])

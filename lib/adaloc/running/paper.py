@@ -1,5 +1,6 @@
 """Regenerating figures/ from the public data. The folder is replaced only by a finished run."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -7,7 +8,6 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import pooch
 from filelock import FileLock, Timeout
 
 from adaloc.errors import InputError, UnavailableError
@@ -57,7 +57,10 @@ def _fetch_all(earlier: dict[str, Any]) -> dict[str, Any]:
     left_out = []
     for name in PUBLIC_SETS:
         try:
-            checksums |= {file: pooch.file_hash(fetch(file)) for file in DATASETS[name].all_files}
+            checksums |= {
+                file: hashlib.sha256(fetch(file).read_bytes()).hexdigest()
+                for file in DATASETS[name].all_files
+            }
         except UnavailableError as error:
             if earlier and name not in earlier.get("left_out", []):
                 raise InputError(
