@@ -12,7 +12,7 @@ test: $(ALL)
 
 paper: $(ALL)
 	$(BIN)/adaloc paper $(ARGS)
-	$(BIN)/python -m adaloc.running.quotes
+	$(BIN)/python docs/tables.py
 
 notebooks: $(ALL)
 	$(BIN)/python tests/refresh_notebooks.py $(ARGS)

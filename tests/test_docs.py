@@ -1,4 +1,5 @@
 import re
+import runpy
 import shlex
 
 import pytest
@@ -7,10 +8,10 @@ import shapely
 import adaloc
 from adaloc.cli import app
 from adaloc.folders import SHIPPED
-from adaloc.running import quotes, runs
-from adaloc.running.results import table_reader
+from adaloc.running import runs
 
-PAGES = [*quotes.pages(), SHIPPED / "data" / "README.md"]
+tables = runpy.run_path(SHIPPED / "docs" / "tables.py")
+PAGES = [*tables["pages"](), SHIPPED / "data" / "README.md"]
 pytestmark = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(SHIPPED).as_posix())
 
 
@@ -20,7 +21,7 @@ def blocks(page, language):
 
 def test_quoted_figures_equal_the_tables(page):
     text = page.read_text("utf-8")
-    assert quotes.refreshed(text, table_reader()) == text
+    assert tables["refreshed"](text, tables["read"]) == text
 
 
 def test_links_lead_somewhere(page):

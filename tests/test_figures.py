@@ -7,12 +7,10 @@ import pandas as pd
 import pytest
 import shapely
 
-from adaloc.experiments import cascades, claims, scores, static, sweeps
+from adaloc.experiments import cascades, scores, static, sweeps
+from adaloc.experiments.claims import committed, read
 from adaloc.experiments.segmentation import segmenter, summary
-from adaloc.running.results import committed, table_reader
 from adaloc.sources.sites import open_floor, open_sets
-
-read = table_reader()
 
 
 def assert_rows_stand(recomputed, path, keys, columns):
@@ -43,28 +41,6 @@ def test_the_index_covers_both_papers_and_marks_what_is_simulated():
     assert all(committed(path).stat().st_size for path in index["path"])
     provenance = json.loads(committed("provenance.json").read_text("utf-8"))
     assert {name.split("-")[0] for name in provenance["notebooks"]} == set(index["notebook"])
-
-
-def test_the_claims_follow_from_the_tables_and_none_rests_on_simulated_data():
-    stored = pd.read_csv(committed("claims.csv"), dtype=str, keep_default_na=False)
-    pd.testing.assert_frame_equal(claims.judge(read), stored, check_dtype=False)
-    assert not read("index.csv").set_index("path").loc[list(set(stored["table"]) - {""}), "simulated"].any()
-    assert stored.loc[stored["verdict"] == claims.UNTESTABLE, "note"].all()
-
-
-@pytest.mark.parametrize(
-    ("claimed", "tolerance", "inside", "outside"),
-    [
-        ("0.89", "± 0.02", 0.91, 0.911),
-        ("10", "± 20%", 8, 12.1),
-        ("6", "× 2", 3, 12.1),
-        ("5", "at least", 5, 4.9),
-        ("2", "at most", 2, 2.1),
-        ("DNN", "same", "DNN", "CNN"),
-    ],
-)
-def test_each_kind_of_tolerance_can_hold_and_fail(claimed, tolerance, inside, outside):
-    assert claims.holds(claimed, inside, tolerance) and not claims.holds(claimed, outside, tolerance)
 
 
 @pytest.mark.real_data

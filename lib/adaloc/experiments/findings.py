@@ -1,132 +1,171 @@
-"""Our side of each published claim, read from the tables that `make paper` writes.
+"""Our side of each published claim, from the tables that `make paper` writes, and the noise test of rankings.
 
-Each function yields (key in published.csv, our value, the table that it came from).
+Each function of `FINDINGS` takes one table, and yields keys of published.csv with our values.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import permutations
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from scipy import stats
 
-Read = Callable[[str], pd.DataFrame]
-Findings = Iterator[tuple[str, Any, str]]
+from adaloc.experiments.statistics import half_width
 
-TAMPERE, PUBLIC = "tampere-floor-0", "public-sets"
-RWTH_AREA = 1500  # m²
+Findings = Iterator[tuple[str, Any]]
+
+TAMPERE, MALL, PUBLIC = "tampere-floor-0", "mall", "public-sets"
+CASCADE = "NN → NN → 1NN"
+PLACE = ["dataset", "building", "floor"]
 
 
-def _orderings(table: pd.DataFrame) -> Iterator[tuple[str, str]]:
+def margins(rows: pd.DataFrame, value: str, unit: Sequence[str], lower: bool = False) -> pd.DataFrame:
+    """Each model's `lead` over each other in `value`, paired by seed and by the `unit` columns.
+
+    `ci` is half its 95% interval, which joins the spread over seeds with that over units. Scans of one
+    `group` are not independent, and count together. With one seed and one unit, `ci` is infinite.
+    """
+    wide = rows.pivot_table(value, ["seed", *unit], "model", sort=False).astype(float)
+    pairs = []
+    for first, second in permutations(wide, 2):
+        both = wide[[first, second]].dropna()
+        gap = (both[first] - both[second]) * (-1 if lower else 1)
+        groups = (gap - gap.mean()).groupby("group" if "group" in unit else list(unit))
+        parts = [half_width(gap.groupby("seed").mean()), half_width(groups.sum() / groups.size().mean())]
+        ci = np.inf if np.isnan(parts).all() else np.hypot(*np.nan_to_num(parts))
+        pairs.append((first, second, *both.mean(), gap.mean(), ci))
+    return pd.DataFrame(pairs, columns=["first", "second", "first_value", "second_value", "lead", "ci"])
+
+
+def leaders(pairs: pd.DataFrame, without: Sequence[str] = ()) -> str:
+    """The best model of `margins`, then those that it does not beat beyond noise, as in "SVM ≈ DNN"."""
+    pairs = pairs[~pairs["first"].isin(without) & ~pairs["second"].isin(without)]
+    best = pairs.groupby("first")["lead"].min().idxmax()
+    tied = pairs[(pairs["first"] == best) & (pairs["lead"] <= pairs["ci"])].sort_values("lead")
+    return " ≈ ".join([best, *tied["second"]])
+
+
+def grows(sizes: pd.Series, values: pd.Series) -> tuple[bool, float]:
+    """Whether the values rise with the sizes beyond noise (one-sided, at 5%), and their rank correlation."""
+    test = stats.spearmanr(sizes, values, alternative="greater")
+    return bool(test.pvalue < 0.05), float(test.statistic)
+
+
+def stop_sizes(names: pd.Index) -> pd.Index:
+    """The stop_size of each segmentation of a pool, such as "15:40"."""
+    return names.str.split(":").str[1].astype(int)
+
+
+def _cells(*keys: str) -> Callable[[pd.DataFrame], Findings]:
+    """A table's every cell, under its row's `keys` and its column, as in "broad/DNN/f1"."""
+    return lambda table: (("/".join(key), cell) for key, cell in table.set_index([*keys]).stack().items())
+
+
+def _site(facts: pd.DataFrame) -> Findings:
+    yield from facts.iloc[0].items()
+
+
+def _area_rankings(table: pd.DataFrame) -> Findings:
+    table = table[table["split"] == "paper"]
+    yield "areas_safer", leaders(table.query("segmentation == 'broad' and measure == 'answer'"))
+    for (name, measure), pairs in table.groupby(["segmentation", "measure"]):
+        yield f"{name}/best/{measure}", leaders(pairs)
+    for name, pairs in table[table["measure"] == "accuracy"].groupby("segmentation"):
+        cnn = pairs.set_index(["first", "second"]).loc["CNN", :].loc["DNN"]
+        yield f"{name}/no_cnn_gain", cnn["lead"] <= cnn["ci"]
+        yield f"{name}/svm_or_knn", leaders(pairs, [*set(pairs["first"]) - {"SVM", "k-NN (k=2)"}])
+
+
+def _regressor(scores: pd.DataFrame) -> Findings:
+    yield "regressor_10_m", scores.set_index("model").loc["DNN (reg)", "within_10_m"]
+
+
+def epochs(table: pd.DataFrame) -> Findings:
+    """Section 6.3.2, by the paper's literal sum over whole polygons."""
+    table = table.assign(model=table["segmentation"])
+    for (epoch, lam), rows in table.groupby(["epoch", "lambda"]):
+        alone = rows["model"].nunique() == 1
+        chosen = rows["model"].iloc[0] if alone else leaders(margins(rows, "acs", ["epoch"]))
+        yield f"chosen/{epoch}/{lam:g}", chosen
+    areas = table.pivot_table("areas", "epoch", "model", fill_value=0).sort_index(axis=1, key=stop_sizes)
+    acs, added = table.pivot_table("acs", ["epoch", "lambda"], "model"), areas.loc[2] - areas.loc[1]
+    finer = table.query("epoch == 2 and `lambda` == 0.5 and model in ['5:20', '15:40', '25:60']")
+    yield from ((f"first_areas/{name}", count) for name, count in areas.loc[1].items())
+    yield "first_40:80", areas["40:80"].gt(0).idxmax()
+    yield "adds_most", added.idxmax()
+    yield "add_alike", added["15:40"] == added["25:60"]
+    yield "finest_lower", leaders(margins(finer, "acs", ["epoch"], lower=True))
+    yield "rise_3", not (acs.loc[3] <= acs.loc[2]).loc[[0.5, 1]].any(axis=None)
+    yield "covers_most", table.pivot_table("covered", "epoch", "model").loc[5].idxmax()
+    yield "granularities", areas.loc[5].diff().max() < 0
+
+
+def _building_sweep(table: pd.DataFrame) -> Findings:
+    table = table.set_index("model")
+    yield from ((f"misclassified/{model}", count) for model, count in table["misclassified"].items())
+    yield "building/predict", table.loc["LSVM", "predict_s"] / table.loc["NN", "predict_s"]
+    yield "building/fit", table.loc["NN", "fit_s"] / table.loc["LSVM", "fit_s"]
+
+
+def _speeds(rows: pd.DataFrame, unit: list[str], fastest: bool = True) -> pd.DataFrame:
+    """Margins in log prediction time as the paper took it: of the k-NN models only 1NN, by brute force."""
+    seconds = rows["brute_force_s"].fillna(rows["predict_s"].mask(rows["model"].str.contains(r"\dNN")))
+    return margins(rows.assign(time=np.log(seconds)), "time", unit, lower=fastest)
+
+
+def _building_rankings(rows: pd.DataFrame) -> Findings:
+    perfect = rows[rows["model"].isin(["NN", "LSVM", "1NN"])]
+    yield "building/slowest", leaders(_speeds(perfect, PLACE[:1], fastest=False))
+
+
+def _floor_rankings(rows: pd.DataFrame) -> Findings:
+    accuracy, speeds = margins(rows, "accuracy", PLACE[:2]), _speeds(rows, PLACE[:2])
+    yield "floor/best", leaders(accuracy)
+    yield "floor/second", leaders(accuracy, ["NN"])
+    yield "floor/third", leaders(accuracy, ["NN", "LSVM"])
+    yield "floor/fastest", leaders(speeds)
+    yield "floor/second_fastest", leaders(speeds, ["DT"])
+
+
+def _floor_sweep(table: pd.DataFrame) -> Findings:
+    accuracy = table.set_index("model")["accuracy"]
+    yield "floor/dt_gap", accuracy["NN"] - accuracy["DT"]
+
+
+def _position_rankings(rows: pd.DataFrame) -> Findings:
+    errors = margins(rows, "error", PLACE, lower=True)
+    yield "position/best", leaders(errors)
+    yield "position/second", leaders(errors, ["1NN"])
+    yield "position/fastest", leaders(_speeds(rows, PLACE))
+
+
+def _position_sweep(table: pd.DataFrame) -> Findings:
     for row in table.itertuples():
-        yield (
-            f"{row.first}>{row.second}",
-            "within noise" if row.within_noise else "better" if row.difference > 0 else "worse",
-        )
+        yield f"position/{row.model}", row.error
+        yield f"wins/{row.model}", row.wins / table["wins"].sum()
 
 
-def site(read: Read) -> Findings:
-    facts = read(path := f"{TAMPERE}/site.csv").iloc[0]
-    yield from (
-        (key, facts[key], path)
-        for key in ("scans", "devices", "floors", "densest", "training_share", "training_regions")
-    )
-    yield "extent", facts["bounding_box"] / RWTH_AREA, path
-    yield "largest_merge", facts["largest_merge"], path
-
-
-def static(read: Read) -> Findings:
-    scores = read(path := f"{TAMPERE}/area_scores.csv").set_index(["segmentation", "model"])
-    yield from (("/".join(key), value, path) for key, value in scores.stack().items())
-    orders, rivals = read(ranks := f"{TAMPERE}/model_ranking.csv"), read(cuts := f"{TAMPERE}/rivals.csv")
-    for name in ("broad", "fine"):
-        own = scores.loc[name]
-        accuracy, by_method = (
-            own["accuracy"],
-            rivals[rivals["segmentation"] == name].set_index("method")["accuracy"],
-        )
-        yield from ((f"{name}/best/{column}", own[column].idxmax(), path) for column in ("accuracy", "f1"))
-        yield from ((f"{name}/best/{column}", own[column].idxmin(), path) for column in ("mean", "std"))
-        yield f"{name}/cnn_gain", accuracy["CNN"] - accuracy["DNN"], path
-        yield f"{name}/svm_below_knn", accuracy["SVM"] < accuracy.filter(like="k-NN").max(), path
-        yield from (
-            (f"{name}/{key}", word, ranks) for key, word in _orderings(orders[orders["segmentation"] == name])
-        )
-        yield f"{name}/beats_grid", by_method["LDCE"] > by_method["grid"], cuts
-    near = read(path := f"{TAMPERE}/position_scores.csv").set_index("model").loc["DNN (reg)", "within_10_m"]
-    yield "regressor_10_m", near, path
-    yield "areas_safer", scores.loc[("broad", "DNN"), "accuracy"] >= near, path
-
-
-def epochs(read: Read) -> Findings:
-    for variant, folder in (("with walls", TAMPERE), ("without walls", f"{TAMPERE}-without-walls")):
-        for row in read(path := f"{folder}/chosen_models.csv").to_dict("records"):
-            yield f"{variant}/chosen/{row['epoch']}/{row['lambda']:g}", row["segmentation"], path
-        table = read(path := f"{folder}/acs_by_seed.csv")
-        areas, covered = (
-            table.pivot_table(value, "epoch", "segmentation", fill_value=0) for value in ("areas", "covered")
-        )
-        acs, added = (
-            table.pivot_table("acs", ["epoch", "lambda"], "segmentation"),
-            areas.loc[2] - areas.loc[1],
-        )
-        last = areas.loc[5].sort_index(key=lambda names: names.str.split(":").str[1].astype(int))
-        found = {
-            **{f"first_areas/{name}": areas.loc[1, name] for name in ("15:40", "25:60")},
-            "first_40:80": areas["40:80"].gt(0).idxmax(),
-            "adds_most": added.idxmax(),
-            "add_alike": added["15:40"] == added["25:60"],
-            "finest_lower": acs.loc[(2, 0.5), ["5:20", "15:40", "25:60"]].idxmin() == "5:20",
-            "rise_3": not (acs.loc[3] <= acs.loc[2]).loc[[0.5, 1]].any(axis=None),
-            "covers_most": covered.loc[5].idxmax(),
-            "granularities": last.diff().max() < 0,
-        }
-        yield from ((f"{variant}/{key}", value, path) for key, value in found.items())
-
-
-def _paper_times(table: pd.DataFrame) -> pd.Series:
-    """Prediction times as the paper took them: of the k-NN models only 1NN, by brute force."""
-    return (
-        table["brute_force_s"].fillna(table["predict_s"].where(~table.index.str.contains(r"\dNN"))).dropna()
-    )
-
-
-def sweeps(read: Read) -> Findings:
-    sets = read(path := f"{PUBLIC}/datasets.csv")
-    yield "multi_building", ", ".join(sets.loc[sets["buildings"] > 1, "dataset"]), path
-
-    table = read(path := f"{PUBLIC}/building_sweep.csv").set_index("model")
-    yield from ((f"misclassified/{model}", count, path) for model, count in table["misclassified"].items())
-    yield "building/predict", table.loc["LSVM", "predict_s"] / table.loc["NN", "predict_s"], path
-    yield "building/fit", table.loc["NN", "fit_s"] / table.loc["LSVM", "fit_s"], path
-    yield "building/slowest", _paper_times(table)[["NN", "LSVM", "1NN"]].idxmax(), path
-
-    table = read(path := f"{PUBLIC}/floor_sweep_means.csv").set_index("model")
-    yield "floor/order", ", ".join(table["accuracy"].nlargest(3).index), path
-    yield "floor/fastest", ", ".join(_paper_times(table).nsmallest(2).index), path
-    yield "floor/dt_gap", table.loc["NN", "accuracy"] - table.loc["DT", "accuracy"], path
-    yield from (
-        (f"floor/{key}", word, f"{PUBLIC}/floor_ranking.csv")
-        for key, word in _orderings(read(f"{PUBLIC}/floor_ranking.csv"))
-    )
-
-    table = read(path := f"{PUBLIC}/position_sweep.csv").set_index("model")
-    yield "position/order", ", ".join(table["error"].nsmallest(2).index), path
-    yield "position/fastest", _paper_times(table).idxmin(), path
-    yield from ((f"position/{model}", error, path) for model, error in table["error"].items())
-    yield from ((f"wins/{model}", wins / table["wins"].sum(), path) for model, wins in table["wins"].items())
-
-
-def cascades(read: Read) -> Findings:
-    ratios = read(path := f"{PUBLIC}/cascades.csv").set_index(["dataset", "model"])
-    yield from (("/".join(key), value, path) for key, value in ratios.stack().items())
-    timed = (
-        read(path := f"{PUBLIC}/cascades_by_seed.csv")
-        .dropna(subset="brute_force_s")
-        .set_index(["model", "dataset"])
-    )
+def _times(rows: pd.DataFrame) -> Findings:
+    timed = rows.dropna(subset="brute_force_s").set_index(["model", "dataset"])
     plain, seconds = timed.loc["1NN"], timed["brute_force_s"]
-    yield "UJI1/speed_of_trees", seconds["DT → DT → W3NN", "UJI1"] / seconds["NN → NN → 1NN", "UJI1"], path
-    yield "gain_grows", plain["train"].corr(seconds["1NN"] / seconds["NN → NN → 1NN"], "spearman") > 0.5, path
-    yield "time_grows", plain["train"].corr(seconds["1NN"] / plain["scans"], "spearman") > 0.5, path
+    yield "gain_grows", grows(plain["train"], seconds["1NN"] / seconds[CASCADE])[0]
+    yield "time_grows", grows(plain["train"], seconds["1NN"] / plain["scans"])[0]
+    yield "UJI1/speed_of_trees", seconds["DT → DT → W3NN", "UJI1"] / seconds[CASCADE, "UJI1"]
 
 
-ALL = (site, static, epochs, sweeps, cascades)
+FINDINGS: dict[str, Callable[[pd.DataFrame], Findings]] = {
+    f"{TAMPERE}/site.csv": _site,
+    f"{TAMPERE}/area_scores.csv": _cells("segmentation", "model"),
+    f"{TAMPERE}/comparisons.csv": _area_rankings,
+    f"{TAMPERE}/position_scores.csv": _regressor,
+    f"{TAMPERE}/acs_by_seed.csv": epochs,
+    f"{PUBLIC}/building_sweep.csv": _building_sweep,
+    f"{PUBLIC}/building_sweep_rows.csv": _building_rankings,
+    f"{PUBLIC}/floor_sweep_means.csv": _floor_sweep,
+    f"{PUBLIC}/floor_sweep_rows.csv": _floor_rankings,
+    f"{PUBLIC}/position_sweep.csv": _position_sweep,
+    f"{PUBLIC}/position_sweep_by_floor.csv": _position_rankings,
+    f"{PUBLIC}/cascades.csv": _cells("dataset", "model"),
+    f"{PUBLIC}/cascades_by_seed.csv": _times,
+}

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -19,9 +19,7 @@ from IPython.display import Image
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from adaloc.errors import InputError
 from adaloc.export import write_areas, write_csv
-from adaloc.folders import SHIPPED
 from adaloc.projection import projection_of
 from adaloc.running.tables import Shown
 from adaloc.survey import Survey
@@ -110,6 +108,13 @@ class Results:
         self._list(f"{name}.csv", item, paper, caption=caption, headers=shown.attrs["headers"])
         return shown
 
+    @staticmethod
+    def show(table: pd.DataFrame) -> pd.DataFrame:
+        """A table for the notebook to show as `table` does, without saving it."""
+        shown = Shown(table)
+        shown.attrs["headers"] = {}
+        return shown
+
     def areas(self, polygons: Iterable[shapely.Geometry], name: str, f1: ArrayLike | None = None) -> None:
         """Save areas as GeoJSON, in the survey's own coordinates."""
         write_areas(self._path(f"{name}.geojson"), list(polygons), f1=f1, projection=self.projection)
@@ -164,15 +169,3 @@ class Results:
             same = {key: entry[key] for key in ("notebook", "path")} if "path" in entry else entry
             others = [other for other in contents(self.folder) if not same.items() <= other.items()]
             write_contents(self.folder, [*others, entry])
-
-
-def table_reader(figures: str | Path | None = None) -> Callable[[str], pd.DataFrame]:
-    """A function that reads a table by its path in `figures`, by default the results that adaloc ships."""
-    return lambda path: pd.read_csv(committed(path, figures))
-
-
-def committed(path: str, figures: str | Path | None = None) -> Path:
-    file = Path(figures or SHIPPED / "figures", path)
-    if not file.is_file():
-        raise InputError(f"{file} is missing. `adaloc paper` makes it, given the public data.")
-    return file

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from adaloc.experiments.claims import tally
-from adaloc.experiments.findings import PUBLIC, TAMPERE, Read
+from adaloc.experiments.claims import read, tally
+from adaloc.experiments.findings import PUBLIC, TAMPERE
 from adaloc.experiments.localizer_scores import CASCADE, best_known, geometric_mean
 from adaloc.folders import SHIPPED
-from adaloc.running.results import table_reader
 
+Read = Callable[[str], pd.DataFrame]
 BLOCK = re.compile(r"<!-- ([\w-]+) -->\n.*?<!-- /\1 -->", re.DOTALL)
 HEADLINES = (
     r"^Tampere, \w+, DNN: accuracy|^Tampere, fine, SVM: accuracy|^Tampere, broad: DNN against CNN"
@@ -108,7 +108,7 @@ def _localizer_areas(read: Read) -> str:
 
 QUOTES: dict[str, Callable[[Read], str]] = {
     "headlines": _headlines,
-    "tally": lambda read: markdown(tally(read("claims.csv")).rename(index=str.title).reset_index()),
+    "tally": lambda read: markdown(tally()),
     "table-4": _table(f"{TAMPERE}/area_scores.csv", "segmentation model mean accuracy f1 accuracy_all"),
     "area-ranking": _table(
         f"{TAMPERE}/model_ranking.csv", "segmentation first second difference ci within_noise"
@@ -170,4 +170,4 @@ def refreshed(page: str, read: Read) -> str:
 
 if __name__ == "__main__":
     for path in pages():
-        path.write_text(refreshed(path.read_text("utf-8"), table_reader()), "utf-8")
+        path.write_text(refreshed(path.read_text("utf-8"), read), "utf-8")
