@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from adaloc.labels import complete_labels
 from adaloc.localizer.check import floor_summary, scan_flags
-from adaloc.survey import Survey, complete_labels
+from adaloc.survey import Survey
 
 
 @pytest.fixture

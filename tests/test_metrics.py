@@ -20,10 +20,8 @@ def test_a_worked_example():
 
 
 def test_abstaining_on_the_worst_scan_improves_no_score():
-    truth = pd.DataFrame({"x": [0, 50, 100], "y": 0})
-    guessed, abstained = (
-        adaloc.evaluate(truth, pd.DataFrame({"x": [1, 51, last], "y": 0})) for last in (10, np.nan)
-    )
+    truth = pd.DataFrame({"x": [0, 50, 100], "y": 0, "z": 0, "floor": 0})
+    guessed, abstained = (adaloc.evaluate(truth, truth.assign(x=[1, 51, last])) for last in (10, np.nan))
     assert abstained["unknown"] == pytest.approx(100 / 3)
     assert abstained["mean_3d"] > guessed["mean_3d"] and abstained["floor_hit"] < guessed["floor_hit"]
 
@@ -37,3 +35,34 @@ def test_rows_pair_by_index_or_the_doubt_is_named():
 def test_floors_may_be_names():
     truth, found = (pd.DataFrame({"x": [0], "y": 0, "floor": floor}) for floor in ("B1", "2nd"))
     assert adaloc.evaluate(truth, found)["evaal"] == 3 * 4
+
+
+def test_an_array_pairs_by_order_on_either_side():
+    order, space = [1, 2, 0], ["x", "y", "z"]
+    assert adaloc.evaluate(TRUTH.iloc[order][space].to_numpy(), FOUND.iloc[order])["mean_3d"] == 38 / 3
+    assert adaloc.evaluate(TRUTH.iloc[order], FOUND.iloc[order][space].to_numpy())["mean_3d"] == 38 / 3
+
+
+def test_unknown_scans_at_one_spot_have_no_error_rather_than_none():
+    metrics = adaloc.evaluate([[5, 5], [5, 5]], np.full((2, 2), np.nan))
+    assert metrics["unknown"] == 100 and metrics[["mean_2d", "median_2d", "p95_2d"]].isna().all()
+
+
+@pytest.mark.parametrize("side", [0, 1])
+def test_heights_and_floors_are_not_invented(side):
+    tables = [TRUTH, FOUND]
+    tables[side] = tables[side][["x", "y"]]
+    known = adaloc.evaluate(*tables).dropna()
+    assert list(known.index) == ["scans", "unknown", "mean_2d", "median_2d", "rms_2d", "p95_2d"]
+
+
+def test_a_floor_without_a_number_is_hit_by_name():
+    truth = pd.DataFrame({"x": [0, 9], "y": 0, "floor": ["Lobby", "1"]})
+    assert adaloc.evaluate(truth, truth)[["floor_hit", "evaal"]].tolist() == [100, 0]
+    missed = adaloc.evaluate(truth, truth.assign(floor=1))
+    assert missed["floor_hit"] == 50 and np.isnan(missed["evaal"])
+
+
+def test_models_score_labels_without_heights():
+    model = adaloc.KNNLocalizer().fit([[-40], [-80]], [[0, 0], [10, 0]])
+    assert model.score([[-41]], [[3, 4]]) == -5

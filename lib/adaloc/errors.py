@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from functools import cache
+from typing import Any
 
 
 class InputError(ValueError):
@@ -16,18 +18,29 @@ class UnavailableError(InputError):
     """A public data file is neither on disk nor downloadable."""
 
 
-class NotFittedError(InputError, AttributeError):
-    """A model was used before `fit`."""
-
-
-def check_fitted(model: object, attribute: str) -> None:
-    """Raise NotFittedError unless `fit` has given the model this attribute."""
-    if attribute not in vars(model):
-        raise NotFittedError(f"This {type(model).__name__} is not fitted. Call fit first.")
-
-
 class NoAreasError(InputError):
     """There are too few scans, for these settings, to make areas."""
+
+
+@cache
+def _not_fitted_error() -> type[InputError]:
+    from sklearn import exceptions
+
+    body = {"__doc__": "A model was used before `fit`.", "__module__": __name__}
+    return type("NotFittedError", (InputError, exceptions.NotFittedError), body)
+
+
+def __getattr__(name: str) -> Any:
+    """`NotFittedError` is scikit-learn's kind too. That takes a second to import, so it is made on demand."""
+    if name == "NotFittedError":
+        return _not_fitted_error()
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def check_fitted(model: object, learned: str) -> None:
+    """Raise `NotFittedError` unless the model has this attribute, which its `fit` sets."""
+    if learned not in vars(model):
+        raise _not_fitted_error()(f"This {type(model).__name__} is not fitted. Call fit first.")
 
 
 def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:

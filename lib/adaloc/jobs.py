@@ -1,9 +1,13 @@
 """Independent fits, run through joblib: on one core, all cores or a Dask cluster."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
+import pkgutil
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import joblib
@@ -49,31 +53,75 @@ def _workers(timed: bool, processes: bool) -> Iterator[None]:
             yield
 
 
-def _run(name: str, job: partial) -> tuple[str, Any]:
-    return name, job()
+@dataclass(frozen=True)
+class Failure:
+    """In place of the result of a job that raised: the kind of error, and its message."""
+
+    message: str
+
+
+def _run(number: int, job: Callable[[], Any], catch: bool) -> tuple[int, Any]:
+    try:
+        return number, job()
+    except (Exception, SystemExit) as error:
+        if not catch:
+            raise
+        return number, Failure(f"{type(error).__name__}: {error}")
 
 
 def run_all(
-    jobs: Sequence[partial], label: str, *, timed: bool = False, reuse: bool = True, processes: bool = False
+    jobs: Sequence[Callable[[], Any]],
+    label: str,
+    *,
+    timed: bool = False,
+    reuse: bool = True,
+    processes: bool = False,
+    catch: bool = False,
 ) -> list[Any]:
-    """The result of each job, a `functools.partial` of a library function. Finished ones come from the cache.
+    """The result of each job, a `functools.partial`. Finished ones come from the cache; equal ones run once.
 
     Jobs run on threads, or in `processes` if they hold Python's lock. `timed` jobs run here, one at a
-    time. Results are stored by the caller, so workers need no shared disk.
+    time. With `catch`, a job that raises gives a `Failure`, which is not cached. Results are stored by
+    the caller, so workers need no shared disk.
     """
-    names = [cache.key(job) + ("-timed" if timed else "") for job in jobs]
-    unique = dict(zip(names, jobs, strict=True))
+    keys = [cache.key((job, timed)) for job in jobs]
+    first = {key: number for number, key in reversed(list(enumerate(keys))) if key}
+    numbers = [first[key] if key else number for number, key in enumerate(keys)]
+    stored = {number: key for key, number in first.items()} if cache.enabled() else {}
     since = 0 if reuse else float(os.environ.get(RESUMING_SINCE, "inf"))
-    results = {name: cache.load(name, since) if cache.enabled() else None for name in unique}
-    waiting = [joblib.delayed(_run)(name, job) for name, job in unique.items() if results[name] is None]
+    results = {}
+    for number, key in stored.items():
+        with suppress(KeyError):
+            results[number] = cache.load(key, since)
+    waiting = sorted(set(numbers) - set(results))
     if waiting:
         with _workers(timed, processes):
-            finished = joblib.Parallel(return_as="generator_unordered", batch_size=1)(waiting)
-            quiet = cache.under_nbval()
-            for name, result in tqdm(
-                finished, label, len(waiting), leave=False, delay=1, mininterval=1, disable=quiet
-            ):
-                results[name] = result
-                if cache.enabled():
-                    cache.store(name, result)
-    return [results[name] for name in names]
+            finished = joblib.Parallel(return_as="generator_unordered", batch_size=1)(
+                joblib.delayed(_run)(number, jobs[number], catch) for number in waiting
+            )
+            # disable=None draws the bar on a terminal alone.
+            for number, result in tqdm(finished, label, len(waiting), leave=False, delay=1, disable=None):
+                results[number] = result
+                if number in stored and not isinstance(result, Failure):
+                    cache.store(stored[number], result)
+    return [results[number] for number in numbers]
+
+
+def resolve_model(name: str) -> Any:
+    """The model that "mymodule:Model" names: an object, or a class or function that makes one.
+
+    The module is installed, or lies in the current folder.
+    """
+    if not re.fullmatch(r"[\w.]+:[\w.]+", name):
+        raise InputError(f"Expected a model as module:name, such as mymodule:Model, found {name!r}.")
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))  # and stays, as workers import the module too
+    try:
+        found = pkgutil.resolve_name(name.replace(".py:", ":"))
+        is_ready = hasattr(found, "fit") and not isinstance(found, type)
+        model = found if is_ready or not callable(found) else found()
+    except Exception as error:
+        raise InputError(f"Could not load the model {name}. {type(error).__name__}: {error}") from error
+    if not (hasattr(model, "fit") and hasattr(model, "predict")):
+        raise InputError(f"Expected a model with fit and predict, but {name} gives {model!r}.")
+    return model

@@ -34,9 +34,9 @@ def check(
     survey: tuple[Path, ...], building: str | None, floor: str | None, out: Path | None, **options: Any
 ) -> None:
     """Say what was read and ignored, flag suspect scans, and map the coverage."""
+    from adaloc.labels import floor_number
     from adaloc.localizer.check import SUSPECT, floor_summary, outside_plan, scan_flags
     from adaloc.plots.check import coverage
-    from adaloc.readers.surveys.floors import floor_number
 
     scans, walls = _read(survey, options)
     shown = scans.select(building, None if floor is None else floor_number(floor, options["floors"]))

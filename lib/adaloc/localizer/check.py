@@ -5,7 +5,8 @@ import pandas as pd
 import shapely
 
 from adaloc.floorplan import FloorPlan
-from adaloc.survey import PLACE, Survey
+from adaloc.labels import PLACE
+from adaloc.survey import Survey
 
 FLOOR = ["building", "floor"]
 MARGIN = 1.0  # metres beyond the outline that still count as inside

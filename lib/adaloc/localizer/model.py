@@ -14,7 +14,7 @@ from adaloc.errors import InputError
 from adaloc.localizer.fitting import fit_site
 from adaloc.localizer.site import Site
 from adaloc.localizer.storage import read_site, write_site
-from adaloc.metrics import evaluate
+from adaloc.metrics import mean_error
 
 
 class Localizer(BaseEstimator):
@@ -70,7 +70,7 @@ class Localizer(BaseEstimator):
 
     def score(self, rss: Any, labels: Any) -> float:
         """The mean 3D error of every scan's best guess, negated so that higher is better."""
-        return -evaluate(labels, self.predict(rss, abstain=False))["mean_3d"]
+        return -mean_error(labels, self.predict(rss, abstain=False))
 
     def save(self, path: str | Path) -> None:
         """Write one file for `adaloc.load`. A file already there is replaced only by a complete one."""

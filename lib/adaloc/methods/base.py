@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 
 from adaloc.errors import check_fitted
 from adaloc.methods.representations import SignalTransformer
-from adaloc.metrics import evaluate
+from adaloc.metrics import mean_error
 from adaloc.projection import projection_of, with_degrees
 from adaloc.scans import training_set
 
@@ -51,4 +51,4 @@ class BaseLocalizer(BaseEstimator):
 
     def score(self, rss: Any, labels: Any) -> float:
         """The mean 3D error, negated so that higher is better, as scikit-learn's searches expect."""
-        return -evaluate(labels, self.predict(rss))["mean_3d"]
+        return -mean_error(labels, self.predict(rss))

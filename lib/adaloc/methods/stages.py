@@ -27,9 +27,9 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils import get_tags
 
 from adaloc.errors import InputError, unknown
+from adaloc.labels import complete_labels
 from adaloc.methods.knn import KNN, KNNClassifier, KNNRegressor
 from adaloc.scans import NOT_HEARD
-from adaloc.survey import complete_labels
 
 NEIGHBOURS = {
     "1NN": (1, False),

@@ -6,10 +6,10 @@ from typing import Any
 
 from adaloc.errors import InputError, UnavailableError
 from adaloc.floorplan import FloorPlan
+from adaloc.labels import floor_number
 from adaloc.methods.areas import enclose, xy
 from adaloc.readers.plans import read_plan
 from adaloc.readers.surveys import read_survey
-from adaloc.readers.surveys.floors import floor_number
 from adaloc.sources.datasets import DATASETS, load_dataset, one_floor, registered
 from adaloc.survey import Survey
 

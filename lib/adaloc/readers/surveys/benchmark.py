@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
+from adaloc.labels import complete_labels
 from adaloc.readers.surveys import read_survey
 from adaloc.readers.surveys.matlab import matlab_split
 from adaloc.readers.surveys.reading import Reading
-from adaloc.survey import Survey, complete_labels
+from adaloc.survey import Survey
 
 
 def read_mat(path: str | Path) -> tuple[Survey, Survey]:

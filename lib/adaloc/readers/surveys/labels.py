@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 
 from adaloc.errors import InputError
+from adaloc.labels import complete_labels
 from adaloc.projection import Projection, projection_of
 from adaloc.readers.surveys import cells
 from adaloc.readers.surveys.columns import METRES, unit
 from adaloc.readers.surveys.floors import floors_from_heights, parse_floors
 from adaloc.readers.surveys.reading import Reading, listed
 from adaloc.readers.surveys.times import parse_times
-from adaloc.survey import complete_labels
 
 DEGREES = ["longitude", "latitude"]
 NAMED = ["device", "walk", "room"]

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from adaloc.access_points import positional_names
 from adaloc.errors import InputError
+from adaloc.labels import PLACE
 from adaloc.readers.surveys import cells
 from adaloc.readers.surveys.columns import find_roles, names_access_point, role_of
 from adaloc.readers.surveys.files import File, companions
@@ -12,7 +12,7 @@ from adaloc.readers.surveys.labels import file_labels
 from adaloc.readers.surveys.reading import Reading
 from adaloc.readers.surveys.signals import long_signals, wide_signals
 from adaloc.readers.surveys.tables import has_header, read_column, read_tables
-from adaloc.survey import PLACE
+from adaloc.scans import positional_names
 
 Part = tuple[pd.DataFrame, pd.DataFrame]  # signals and labels
 

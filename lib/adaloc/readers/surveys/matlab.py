@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from adaloc.access_points import positional_names
 from adaloc.errors import InputError
+from adaloc.labels import PLACE
 from adaloc.readers.surveys import cells
 from adaloc.readers.surveys.files import File
 from adaloc.readers.surveys.reading import Reading
 from adaloc.readers.surveys.signals import wide_signals
 from adaloc.readers.surveys.tables import readable
-from adaloc.survey import PLACE
+from adaloc.scans import positional_names
 
 FIELDS = {"train": ("trainingMacs", "trainingLabels"), "test": ("testMacs", "testLabels")}
 

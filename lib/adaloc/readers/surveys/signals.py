@@ -6,11 +6,11 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from adaloc.access_points import canonical_name
 from adaloc.errors import InputError
 from adaloc.readers.surveys import cells
 from adaloc.readers.surveys.columns import is_among, names_access_point, names_other_thing
 from adaloc.readers.surveys.reading import Reading, check_size, listed
+from adaloc.scans import canonical_name
 
 NOT_HEARD = (100, -110, -200)
 WEAKEST = -130  # dBm; no receiver reports less
