@@ -11,9 +11,10 @@ import pandas as pd
 
 from adaloc.errors import unknown
 from adaloc.floorplan import FloorPlan
+from adaloc.labels import complete_labels
 from adaloc.sources.downloads import fetch, registry
 from adaloc.sources.simulator import building_plan, simulate
-from adaloc.survey import Survey, complete_labels, join
+from adaloc.survey import Survey, join
 
 Split = tuple[Survey, Survey]
 MONTHS = 25  # of the library
