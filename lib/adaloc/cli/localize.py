@@ -6,79 +6,95 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import adaloc
 from adaloc.cli.options import PATH, PLAN, READING, given, plan_arguments
 from adaloc.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from adaloc import FloorPlan, Survey
-
 DECIMALS = {"x": 3, "y": 3, "z": 3, "radius": 2, "confidence": 3, "room_confidence": 3}
 
 
-def _read(files: tuple[Path, ...], options: dict[str, Any]) -> tuple["Survey", "FloorPlan | None"]:
-    import adaloc
-
+def _read(
+    files: tuple[Path, ...], options: dict[str, Any]
+) -> "tuple[adaloc.Survey, adaloc.FloorPlan | None]":
     plan = plan_arguments(options)
     survey = adaloc.read_survey(files, **given(options, READING))
     return survey, adaloc.read_plan(**plan, like=survey) if plan else None
 
 
-@click.command()
-@click.argument("survey", nargs=-1, required=True, type=PATH)
-@click.option("--building", help="The building to map.")
-@click.option("--floor", help="The floor to map; with a plan, by default the best covered.")
-@click.option("--out", type=PATH, help="The map's folder, instead of runs/<name>.")
-def check(
-    survey: tuple[Path, ...], building: str | None, floor: str | None, out: Path | None, **options: Any
-) -> None:
-    """Say what was read and ignored, flag suspect scans, and map the coverage."""
-    from adaloc.labels import floor_number
-    from adaloc.localizer.check import SUSPECT, floor_summary, outside_plan, scan_flags
-    from adaloc.plots.check import coverage
-
-    scans, walls = _read(survey, options)
-    shown = scans.select(building, None if floor is None else floor_number(floor, options["floors"]))
-    flags = scan_flags(scans)
-
-    heard = scans.rss.notna().any().sum()
-    print(f"{scans.name}: {len(scans):,} scans, {scans.rss.shape[1]:,} access points ({heard:,} heard)")
-    for note in scans.notes:
+def _describe(survey: "adaloc.Survey") -> None:
+    dbm = survey.scans.dbm
+    heard = survey.heard_only().scans.dbm.shape[1]
+    print(f"{survey.name}: {len(survey):,} scans, {dbm.shape[1]:,} access points ({heard:,} heard)")
+    for note in survey.notes:
         print(f"  {note}")
-    print(f"\n{floor_summary(scans).to_string(index=False, na_rep='')}\n")
-    print(_findings(flags))
 
-    marked = {}
-    if walls is not None:
-        best = shown.labels.groupby(["building", "floor"]).size().idxmax()
-        shown = shown.select(*best)
-        marked["outside the plan"] = outside = outside_plan(shown, walls)
-        print(f"\nPlan: {len(walls.walls):,} wall segments, laid over building {best[0]}, floor {best[1]}.")
-        print(f"  {outside.sum():,} of that floor's {len(shown):,} scans lie outside it.")
-        if outside.mean() > 0.1:
-            print("  The two may not line up: look at the map, then at --extent, --building and --floor.")
-    marked["suspect label"] = flags.loc[shown.labels.index, SUSPECT].any(axis=1).to_numpy()
-    target = (out or Path("runs", scans.name)) / "coverage.png"
+
+def _some(names: "pd.Index", most: int) -> str:
+    return ", ".join(map(str, names[:most])) + (", ..." if len(names) > most else "")
+
+
+@click.command()
+@click.argument("files", metavar="SURVEY...", nargs=-1, required=True, type=PATH)
+@click.option("--building", help="The building to map.")
+@click.option("--floor", help="The floor to map, and to lay the plan over; by default every floor.")
+@click.option("--out", type=PATH, help="The map's folder, instead of runs/<name>.")
+def check(files: tuple[Path, ...], out: Path | None, **options: Any) -> None:
+    """Say what was read, flag suspect scans, and say where to survey next.
+
+    SURVEY is files, a folder or a zip of scans.
+    """
+    from adaloc.labels import floor_number
+    from adaloc.localizer.check import floor_summary, review, scan_flags
+    from adaloc.plots.localizer import coverage
+
+    survey, plan = _read(files, options)
+    floor = None if options["floor"] is None else floor_number(options["floor"], options["floors"])
+    shown = survey.select(options["building"], floor)
+    _describe(survey)
+    print(f"\n{floor_summary(survey).to_string(index=False, na_rep='')}\n")
+    _list_flags(scan_flags(survey))
+    reviewed = review(shown, _lay_plan(plan, shown) if plan else None)
+    print("", *reviewed.sentences(), sep="\n")
+    if not shown.has_positions:
+        return
+    target = (out or Path("runs", survey.name)) / "coverage.png"
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        coverage(shown, marked, walls).savefig(target, dpi=130)
+        coverage(reviewed).savefig(target, dpi=130)
     except OSError as error:
-        raise InputError(
-            f"Cannot write {target}: {error.strerror}. Choose another folder with --out."
-        ) from None
+        raise InputError(f"Cannot write {target}: {error.strerror}. Choose a folder with --out.") from None
     print(f"\nCoverage map: {target}")
 
 
-def _findings(flags: "pd.DataFrame") -> str:
-    lines = []
-    for finding, applies in flags.items():
-        numbers = [str(row + 1) for row in flags.index[applies][:5]] + ["..."] * int(applies.sum() > 5)
-        if numbers:
-            lines.append(f"{applies.sum():>8,}  {finding} (scan {', '.join(numbers)})")
-    if not lines:
-        return "No empty scans, duplicates or suspect labels."
-    return "\n".join(["Scans to look at, counted from 1 in file order. All are kept.", *lines])
+def _list_flags(flags: "pd.DataFrame") -> None:
+    if not flags.any(axis=None):
+        print("No empty scans, duplicates or suspect labels.")
+        return
+    print("Scans to look at, counted from 1 in file order.")
+    for finding, applies in flags.loc[:, flags.any()].items():
+        print(f"{applies.sum():>8,}  {finding} (scan {_some(flags.index[applies] + 1, 5)})")
+
+
+def _lay_plan(plan: "adaloc.FloorPlan", survey: "adaloc.Survey") -> "dict[Any, adaloc.FloorPlan]":
+    """The plan for each floor of the building with the best covered floor. Says how well it fits that one."""
+    from adaloc.localizer.check import FLOOR, outside
+
+    building, floor = survey.labels.groupby(FLOOR).size().idxmax()
+    floors, labels = survey.select(building).labels["floor"].unique(), survey.select(building, floor).labels
+    print(f"\nPlan: {len(plan.walls):,} wall segments, laid over building {building}, floor {floor}.")
+    if plan.outline is None:
+        print("  Its walls enclose no ground, so only the map can show whether it lines up with the scans.")
+    elif labels["x"].notna().any():
+        beyond = outside(labels, plan.outline)
+        print(f"  {beyond.sum():,} of that floor's {len(labels):,} scans lie outside it.")
+        if beyond.mean() > 0.1:
+            print("  The two may not line up: look at the map, then at --extent, --building and --floor.")
+    if len(floors) > 1:
+        print("  It serves that building's other floors too. If they differ, choose one with --floor.")
+    return {(building, each): plan for each in floors}
 
 
 @click.command()

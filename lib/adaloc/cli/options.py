@@ -85,6 +85,7 @@ parameters = click.option(
     help="A notebook parameter, in YAML. Repeat for each.",
 )
 vector = click.option("--vector", is_flag=True, help="Write each figure as PDF and SVG too.")
+keep_outliers = click.option("--keep-outliers", is_flag=True, help="Keep positions far outside their floor.")
 
 
 def given(options: dict[str, Any], group: list[Option]) -> dict[str, Any]:
