@@ -1,5 +1,6 @@
 """The `adaloc` command. Each subcommand imports what it needs when it runs, so that help is quick."""
 
+import gc
 import os
 import shutil
 import sys
@@ -17,12 +18,15 @@ app = click.Group("adaloc", [check, fit, predict], help="Wi-Fi fingerprint indoo
 
 def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    gc.set_threshold(100_000)  # imports make many objects and no garbage
     try:
         app(prog_name="adaloc", max_content_width=110)
     except (InputError, OSError) as error:
         sys.exit(f"adaloc: {error}")
     except MemoryError:
         sys.exit("adaloc: This input needs more memory than is free. Take one building or floor at a time.")
+    finally:
+        gc.freeze()  # spares the exit a last collection
 
 
 def _configure(options: dict[str, Any]) -> None:
