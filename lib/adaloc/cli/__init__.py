@@ -73,7 +73,6 @@ def run(notebooks: tuple[str, ...], parameters: dict[str, Any], out: Path | None
     NOTEBOOKS are numbers, names or paths, as in 01 03. By default they run on the simulated sites.
     """
     from adaloc.running import runs
-    from adaloc.running.report import write_report
 
     if options["site"] and options["survey"]:
         raise InputError("Give either --site or --survey.")
@@ -83,9 +82,7 @@ def run(notebooks: tuple[str, ...], parameters: dict[str, Any], out: Path | None
         list(notebooks), {name: value for name, value in named.items() if value} | parameters
     )
     _configure(options)
-    folder = runs.new_folder(out)
-    runs.run(steps, folder)
-    print(write_report(folder))
+    print(runs.run_and_report(steps, runs.new_folder(out)))
 
 
 @app.command()
@@ -99,7 +96,7 @@ def paper(notebooks: tuple[str, ...], parameters: dict[str, Any], out: Path, **o
 
     _configure(options)
     regenerate(out, list(notebooks), parameters)
-    print(out / "index.csv")
+    print(out / "report.html")
 
 
 run.params += OWN_FILES + PLAN + JOBS

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import nbformat
+from jupyter_client import AsyncKernelClient, KernelClient, KernelManager
 from jupyter_client.kernelspec import KernelSpecManager
-from jupyter_client.manager import AsyncKernelManager
+from nbclient.exceptions import DeadKernelError
 from papermill import PapermillExecutionError, execute_notebook
 
 from adaloc.errors import InputError, unknown
@@ -48,13 +49,6 @@ def defaults(notebook: Path) -> dict[str, Any]:
     )
 
 
-class _OwnKernel(AsyncKernelManager):
-    """Ignores installed kernels, since one named python3 may belong to another environment."""
-
-    def __init__(self, **options: Any) -> None:
-        super().__init__(**options, kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
-
-
 def _tidy(path: Path) -> None:
     """Drop progress bars, run times and live widgets, which mean nothing once the kernel has gone."""
     notebook = nbformat.read(path, 4)
@@ -72,28 +66,68 @@ def _tidy(path: Path) -> None:
     nbformat.write(notebook, path)
 
 
-def execute(notebook: Path, target: Path, parameters: dict[str, Any]) -> None:
-    """Run a notebook, and save it with its outputs at `target` even if it fails."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    logging.getLogger("papermill").setLevel(logging.ERROR)
-    try:
+class _Manager(KernelManager):
+    """Keeps its clients, as papermill leaves open its connection to a kernel that it did not start."""
+
+    def __init__(self) -> None:
+        # Installed kernels are ignored, since one named python3 may belong to another environment.
+        super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
+        self.client_factory = AsyncKernelClient
+        self.clients: list[KernelClient] = []
+
+    def client(self, **options: Any) -> KernelClient:
+        self.clients.append(super().client(**options))
+        return self.clients[-1]
+
+    def forget_variables(self) -> None:
+        client = self.blocking_client()
+        client.start_channels(iopub=False, stdin=False, hb=False, control=False)
+        client.execute("get_ipython().reset()", silent=True, reply=True)
+        client.stop_channels()
+
+
+class Kernel:
+    """Runs one notebook after another in one process, which so imports TensorFlow once for all of them."""
+
+    _manager: _Manager | None = None
+
+    def execute(self, notebook: Path, target: Path, parameters: dict[str, Any]) -> None:
+        """Run a notebook with no variables set, and save it with its outputs at `target` even if it fails."""
+        if manager := self._manager:
+            manager.forget_variables()
+        else:
+            manager = self._manager = _Manager()
+            manager.start_kernel(extra_arguments=["--log-level=CRITICAL", "--HistoryManager.enabled=False"])
+        target.parent.mkdir(parents=True, exist_ok=True)
+        logging.getLogger("papermill").setLevel(logging.CRITICAL)
         # papermill formats its paths, so braces in a folder's name are doubled.
         source, saved = (str(path).replace("{", "{{").replace("}", "}}") for path in (notebook, target))
-        execute_notebook(
-            source,
-            saved,
-            parameters,
-            kernel_name="python3",
-            kernel_manager_class=_OwnKernel,
-            progress_bar=False,
-            request_save_on_cell_execute=False,
-            stderr_file=sys.stderr,
-            extra_arguments=["--log-level=CRITICAL"],
-        )
-    except PapermillExecutionError as error:
-        if error.ename in ("InputError", *(kind.__name__ for kind in InputError.__subclasses__())):
-            raise InputError(error.evalue) from None
-        raise InputError(
-            f"{notebook.stem} failed with {error.ename}: {error.evalue}\nThe traceback is in {target}."
-        ) from None
-    _tidy(target)
+        try:
+            execute_notebook(
+                source,
+                saved,
+                parameters,
+                kernel_name="python3",
+                km=manager,
+                progress_bar=False,
+                request_save_on_cell_execute=False,
+                stderr_file=sys.stderr,
+            )
+        except PapermillExecutionError as error:
+            if error.ename in ("InputError", *(kind.__name__ for kind in InputError.__subclasses__())):
+                raise InputError(error.evalue) from None
+            raise InputError(
+                f"{notebook.stem} failed with {error.ename}: {error.evalue}\nThe traceback is in {target}."
+            ) from None
+        except DeadKernelError:
+            raise InputError(f"{notebook.stem} lost its kernel. If memory ran out, try --jobs 1.") from None
+        finally:
+            while manager.clients:
+                manager.clients.pop().stop_channels()
+        _tidy(target)
+
+    def close(self) -> None:
+        """End the process and its workers. The next notebook starts a new one."""
+        manager, self._manager = self._manager, None
+        if manager and manager.has_kernel:
+            manager.shutdown_kernel(now=True)

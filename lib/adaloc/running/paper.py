@@ -15,40 +15,110 @@ from adaloc.experiments.localizer_scores import best_known
 from adaloc.experiments.papers import KLUS_SETS
 from adaloc.jobs import RESUMING_SINCE
 from adaloc.running.notebooks import find
-from adaloc.running.results import contents
+from adaloc.running.report import write_report
+from adaloc.running.results import contents, provenance, write_contents, write_provenance
 from adaloc.running.runs import Step, run, with_overrides
 from adaloc.sources.datasets import DATASETS
 from adaloc.sources.downloads import fetch
 
 PUBLIC_SETS = ["DSI1", "DSI2", *KLUS_SETS]
-RECORDS = ("contents.json", "index.csv", "provenance.json")
 SEEDS = {"repeats": 3}
 STRICT_MODELS = {"model": "DNN", "models": ["DNN", "SVM", "k-NN (k=2)"]}
 FLOORS: dict[str, dict[str, Any]] = {
-    "office": {"site": "office"},
     "tampere-0": {"site": "tampere", "floor": 0},
     "tampere-1": {"site": "tampere", "floor": 1},
+    "office": {"site": "office"},
 }
 
 
-def paper_steps(folder: Path) -> list[Step]:
+def paper_steps(staged: Path) -> list[Step]:
+    """The timed steps come first, and the short ones late, so that two cores are busy to the end."""
+    tampere = FLOORS["tampere-0"]
     return [
-        *(Step(find("01"), floor, label) for label, floor in FLOORS.items()),
-        *(
-            Step(find(number), floor | SEEDS, label)
-            for number in ("02", "03")
-            for label, floor in FLOORS.items()
-        ),
-        Step(find("03"), FLOORS["tampere-0"] | SEEDS | {"walls": False}, "tampere-0-without-walls"),
         Step(find("04"), {"datasets": KLUS_SETS} | SEEDS),
-        Step(find("05"), FLOORS["tampere-0"] | SEEDS | {"datasets": PUBLIC_SETS} | STRICT_MODELS),
-        Step(
-            find("06"),
-            FLOORS["tampere-0"] | SEEDS | {"datasets": list(best_known()), "rival": "DNN", "folds": 5},
-        ),
-        Step(find("07"), FLOORS["tampere-0"]),
-        Step(find("08"), {"figures": folder.as_posix()}),
+        *(Step(find(name), floor | SEEDS, label) for name in ("02", "03") for label, floor in FLOORS.items()),
+        Step(find("03"), tampere | SEEDS | {"walls": False}, "tampere-0-without-walls"),
+        Step(find("05"), tampere | SEEDS | {"datasets": PUBLIC_SETS} | STRICT_MODELS),
+        Step(find("06"), tampere | SEEDS | {"datasets": list(best_known()), "rival": "DNN", "folds": 5}),
+        Step(find("07"), tampere),
+        *(Step(find("01"), floor, label) for label, floor in FLOORS.items()),
+        Step(find("08"), {"figures": staged.as_posix()}),
     ]
+
+
+def regenerate(
+    figures: Path, names: list[str], overrides: dict[str, Any], work: Path = Path("runs/paper")
+) -> None:
+    """Run all steps, or the named steps and notebooks, in `work`; publish once none is outstanding.
+
+    After a failure or an interruption, named steps join those that had finished. With no names every step
+    runs again, and finds its finished fits in the cache.
+    """
+    *steps, verdicts = paper_steps(work / "output")
+    notebooks = [find(name) for name in set(names) - {step.name for step in steps}]
+    chosen = [
+        step for step in [*steps, verdicts] if not names or step.name in names or step.notebook in notebooks
+    ]
+    if not chosen:
+        raise InputError(f"`adaloc paper` has no step for {names[0]}. Run it with `adaloc run`.")
+    if verdicts not in chosen and (figures / "claims.csv").exists():
+        chosen.append(verdicts)  # they follow from all the other tables
+    chosen, figures = with_overrides(chosen, overrides), figures.resolve()
+    if figures.exists() and any(figures.iterdir()) and "data_sha256" not in provenance(figures):
+        raise InputError(
+            f"{figures} is not empty, and `adaloc paper` did not make it. Give --out a new folder."
+        )
+    data = _fetch_all(provenance(figures))
+    chosen = [step for step in chosen if step.parameters.get("site") not in data["left_out"]]
+    work.mkdir(parents=True, exist_ok=True)
+    try:
+        with FileLock(work / "lock", timeout=0):
+            awaited = _stage(figures, work, [step.name for step in chosen], bool(names), data)
+            _advance([step for step in chosen if step.name != verdicts.name], awaited - {verdicts.name}, work)
+            if verdicts.name in awaited:
+                _advance([verdicts], awaited, work)
+            _publish(work / "output", figures)
+            (work / "unfinished").unlink()
+    except Timeout:
+        raise InputError(f"Another run is using {work}. Wait for it to finish.") from None
+
+
+def _stage(figures: Path, work: Path, steps: list[str], partial: bool, data: dict[str, Any]) -> set[str]:
+    """Fill work/output with the results that these steps add to. Returns all steps that the run awaits."""
+    staged, marker = work / "output", work / "unfinished"
+    unfinished = json.loads(marker.read_text("utf-8") or "{}") if marker.exists() else {}
+    if unfinished.get("figures") != str(figures):
+        marker.touch()
+        unfinished = {"figures": str(figures), "since": marker.stat().st_mtime, "steps": []}
+    if not (partial and unfinished["steps"]):
+        shutil.rmtree(staged, ignore_errors=True)
+        staged.mkdir()
+        if partial:
+            _merge(figures, staged)
+    kept = {name: record for name, record in provenance(staged)["notebooks"].items() if name not in steps}
+    write_provenance(staged, data | {"notebooks": kept})
+    unfinished["steps"] = sorted({*unfinished["steps"], *steps})
+    marker.write_text(json.dumps(unfinished), "utf-8")
+    os.environ[RESUMING_SINCE] = str(unfinished["since"])  # the notebooks' kernels inherit it
+    return set(unfinished["steps"])
+
+
+def _advance(steps: list[Step], awaited: set[str], work: Path) -> None:
+    """Run steps in work/latest, and add to work/output whatever they finish."""
+    latest, staged, problem = work / "latest", work / "output", ""
+    shutil.rmtree(latest, ignore_errors=True)
+    latest.mkdir()
+    try:
+        run(steps, latest)
+    except InputError as error:
+        problem = f"{error}\n"
+    finally:
+        _merge(latest, staged)
+    if missing := " ".join(sorted(awaited - provenance(staged)["notebooks"].keys())):
+        raise InputError(
+            f"{problem}The figures stay as they are, and the finished steps wait in {staged}. "
+            f"Run the rest with `adaloc paper {missing}` and the same options."
+        )
 
 
 def _fetch_all(earlier: dict[str, Any]) -> dict[str, Any]:
@@ -62,7 +132,7 @@ def _fetch_all(earlier: dict[str, Any]) -> dict[str, Any]:
                 for file in DATASETS[name].all_files
             }
         except UnavailableError as error:
-            if earlier and name not in earlier.get("left_out", []):
+            if "left_out" in earlier and name not in earlier["left_out"]:
                 raise InputError(
                     f"The present figures include {name}, so they stay as they are. {error}"
                 ) from None
@@ -71,68 +141,36 @@ def _fetch_all(earlier: dict[str, Any]) -> dict[str, Any]:
     return {"data_sha256": checksums, "left_out": left_out}
 
 
-def _files(folder: Path) -> list[str]:
-    return [*RECORDS, *(entry["path"] for entry in contents(folder) if "path" in entry)]
+def _files(entries: list[dict[str, Any]]) -> list[str]:
+    return [entry["path"] for entry in entries if "path" in entry]
 
 
-def _copy(files: list[str], source: Path, target: Path) -> None:
-    for file in files:
+def _merge(source: Path, target: Path) -> None:
+    """Copy one folder's results into another, in place of those from the same notebook and site."""
+    new = contents(source)
+    renewed = {(entry["notebook"], entry["site"]) for entry in new}
+    kept = [entry for entry in contents(target) if (entry["notebook"], entry["site"]) not in renewed]
+    for file in set(_files(contents(target))) - set(_files(kept)):
+        (target / file).unlink(missing_ok=True)
+    for file in _files(new):
         (target / file).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source / file, target / file)
+    write_contents(target, kept + new)
+    record = provenance(target)
+    write_provenance(target, record | {"notebooks": record["notebooks"] | provenance(source)["notebooks"]})
 
 
-def publish(finished: Path, figures: Path) -> None:
-    """Swap in the finished outputs. Files in `figures` that no notebook made are kept."""
+def _publish(staged: Path, figures: Path) -> None:
+    """Swap in the staged results and their report. Files in `figures` that no notebook made are kept."""
     new, old = (figures.with_name(f".{figures.name}.{age}") for age in ("new", "old"))
     for leftover in (new, old):
         shutil.rmtree(leftover, ignore_errors=True)
     figures.mkdir(parents=True, exist_ok=True)
     shutil.copytree(figures, new, symlinks=True)
-    for file in _files(figures):
+    for file in _files(contents(figures)):
         (new / file).unlink(missing_ok=True)
-    _copy(_files(finished), finished, new)
+    shutil.copytree(staged, new, dirs_exist_ok=True)
+    write_report(new, embed=False)
     figures.rename(old)
     new.rename(figures)
     shutil.rmtree(old)
-
-
-def regenerate(
-    figures: Path, names: list[str], overrides: dict[str, Any], work: Path = Path("runs/paper")
-) -> None:
-    """Run all steps, or those of the named notebooks, in `work`; then publish.
-
-    Every notebook runs again after an interruption, but finds its finished fits in the cache.
-    """
-    chosen = [find(name) for name in names]
-    if chosen and (figures / "claims.csv").exists():
-        chosen.append(find("08"))  # the claims follow from all the other tables
-    steps = [step for step in paper_steps(work / "output") if step.notebook in chosen or not chosen]
-    steps = with_overrides(steps, overrides)
-    work.mkdir(parents=True, exist_ok=True)
-    try:
-        with FileLock(work / "lock", timeout=0):
-            _regenerate(figures.resolve(), steps, bool(chosen), work)
-    except Timeout:
-        raise InputError(f"Another run is using {work}. Wait for it to finish.") from None
-
-
-def _regenerate(figures: Path, steps: list[Step], partial: bool, work: Path) -> None:
-    record, folder, unfinished = figures / "provenance.json", work / "output", work / "unfinished"
-    earlier = json.loads(record.read_text("utf-8")) if record.exists() else {}
-    if figures.exists() and any(figures.iterdir()) and "data_sha256" not in earlier:
-        raise InputError(
-            f"{figures} is not empty, and `adaloc paper` did not make it. Give --out a new folder."
-        )
-    data = _fetch_all(earlier)
-    if not unfinished.exists():
-        unfinished.touch()
-    os.environ[RESUMING_SINCE] = str(unfinished.stat().st_mtime)  # the notebooks' kernels inherit it
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir()
-    if partial and earlier:
-        _copy(_files(figures), figures, folder)
-    kept = earlier["notebooks"] if partial and earlier else {}
-    (folder / record.name).write_text(json.dumps(data | {"notebooks": kept}), "utf-8")
-    run(steps, folder)
-    publish(folder, figures)
-    unfinished.unlink()

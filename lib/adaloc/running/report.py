@@ -1,51 +1,142 @@
-"""A run's figures, tables and notes as one HTML file that needs nothing beside it."""
+"""A folder's results as one HTML page: first what was found and what to trust, then the details, folded."""
 
+import re
 from base64 import b64encode
-from itertools import groupby
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from jinja2 import Environment
+from jinja2 import Environment, FileSystemLoader
 
-from adaloc.running.results import contents
+from adaloc.experiments.claims import UNTESTABLE, side_by_side
+from adaloc.folders import SHIPPED
+from adaloc.running.results import Entry, contents, provenance
+from adaloc.running.tables import WORDS, worded
 
 PAPERS = {"laska": "Laska et al. 2020", "klus": "Klus et al. 2022"}
+LEDGER = ("claims.csv", "conclusions.csv")  # these have sections of their own
+COMPARISON = ["claim", "published", "ours", "verdict", "tolerance", "note"]
+OWN_BUILDING = "10_own_building"
 
 
-def _block(entry: dict[str, Any], folder: Path) -> dict[str, Any]:
-    if "note" in entry:
-        return entry
-    path = folder / entry["path"]
-    block = entry | {"source": PAPERS.get(entry["paper"])}
-    if path.suffix == ".png":
-        return block | {"image": b64encode(path.read_bytes()).decode()}
-    table = pd.read_csv(path, keep_default_na=False, na_values=[""]).drop(columns="site", errors="ignore")
-    # The apostrophe guards a spreadsheet against formulas; a page needs none.
-    table = table.replace(r"^'(?=\s*[=+\-@])", "", regex=True).dropna(axis=1, how="all")
-    return block | {
-        "table": table.to_html(index=False, border=0, na_rep="", float_format=lambda value: f"{value:.4g}")
-    }
+def write_report(folder: Path, embed: bool = True) -> Path:
+    """Write report.html from the sentences, and the outputs that have a caption or a number in a paper.
 
-
-def write_report(folder: Path) -> Path:
-    """Write report.html from the outputs that have a caption, and the notes."""
-    shown = [
-        entry
-        for entry in contents(folder)
-        if (entry.get("caption") and entry["path"][-3:] in ("png", "csv")) or "note" in entry
+    With `embed` the page needs no file beside it. Published values are shown if the folder has claims.csv.
+    """
+    entries, record = contents(folder), provenance(folder)
+    outputs = [
+        _output(entry, folder, embed)
+        for entry in entries
+        if entry.get("path", "").endswith((".png", ".csv")) and (entry["caption"] or entry["paper"] in PAPERS)
     ]
-    sections = [
-        (
-            notebook.split("_", 1)[-1].replace("_", " ").replace("acs", "ACS"),
-            site,
-            [_block(entry, folder) for entry in entries],
-        )
-        for (notebook, site), entries in groupby(shown, lambda entry: (entry["notebook"], entry["site"]))
-    ]
-    template = Environment(autoescape=True).from_string(
-        Path(__file__).with_name("report.html").read_text("utf-8")
+    sites = {entry["site"]: entry["simulated"] for entry in entries if entry["notebook"] != "08_report"}
+    simulated = bool(sites) and all(sites.values())
+    conclusions = _rows((SHIPPED / "figures" if simulated else folder) / "conclusions.csv")
+    parts = [entry for entry in entries if "path" not in entry]
+    parts += [output for output in outputs if output["paper"] not in PAPERS and output["path"] not in LEDGER]
+    notebooks = _grouped(parts, "notebook")
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True
     )
-    target = folder / "report.html"
-    target.write_text(template.render(sections=sections), "utf-8")
+    page = {
+        "sites": sites,
+        "simulated": simulated,
+        "names": PAPERS,
+        "titles": WORDS["titles"],
+        "failed": record.get("failed", {}),
+        "steps": record["notebooks"],
+        "left_out": record.get("left_out", []),
+        "warnings": _grouped([entry for entry in entries if "warning" in entry], "warning"),
+        "conclusions": _grouped(conclusions, "paper"),
+        "own": notebooks.get(OWN_BUILDING, []),
+        "notebooks": {name: notebooks[name] for name in sorted(notebooks) if name != OWN_BUILDING},
+        "papers": {paper: items for paper in PAPERS if (items := _items(paper, outputs, folder))},
+    }
+    template, target = environment.get_template("report.html"), folder / "report.html"
+    text = re.sub(r"<style>.*?</style>|<[^>]*>", " ", template.render(page, terms={}), flags=re.DOTALL)
+    terms = {
+        term: meaning
+        for term, meaning in WORDS["terms"].items()
+        if re.search(rf"(?<!\w){re.escape(term)}s?(?!\w)", text, re.IGNORECASE)
+    }
+    target.write_text(template.render(page, terms=terms), "utf-8")
     return target
+
+
+def _grouped(rows: Iterable[Entry], key: str) -> dict[str, list[Entry]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row[key]].append(row)
+    return dict(groups)
+
+
+def _read(path: Path, texts: Any) -> pd.DataFrame:
+    """A saved table, without the apostrophes that guard a spreadsheet against formulas."""
+    guard = r"^'(?=\s*[=+\-@])"
+    table = pd.read_csv(path, keep_default_na=False, na_values=[""], dtype=texts)
+    return table.replace(guard, "", regex=True).rename(columns=lambda name: re.sub(guard, "", name))
+
+
+def _rows(path: Path) -> list[Any]:
+    return _read(path, str).fillna("").to_dict("records") if path.exists() else []
+
+
+def _output(entry: Entry, folder: Path, embed: bool) -> Entry:
+    """The entry with its picture's address, or with its table's headers and rows."""
+    path = folder / entry["path"]
+    if path.suffix == ".png":
+        inline = f"data:image/png;base64,{b64encode(path.read_bytes()).decode()}" if embed else None
+        return entry | {"image": inline or entry["path"]}
+    table = _read(path, dict.fromkeys(entry.get("texts", []), str))
+    if entry["simulated"] and "dataset" not in table:
+        table = table.drop(columns="site")  # the caption has it
+    return entry | _cells(table, entry.get("headers", {}))
+
+
+def _cells(table: pd.DataFrame, headers: dict[str, str]) -> Entry:
+    """The fewest first columns that tell the rows apart become one, which stays in view when scrolled."""
+    table = worded(table, headers)
+    labels = next((count for count in (1, 2, 3, 4) if not table.iloc[:, :count].duplicated().any()), 1)
+    header, *rows = (
+        [" · ".join(filter(None, row[:labels])), *row[labels:]]
+        for row in [list(table.columns), *table.to_numpy().tolist()]
+    )
+    prose = [max(map(len, column)) > 20 for column in zip(*rows, strict=True)]
+    return {"header": header, "rows": rows, "prose": prose}
+
+
+def _items(paper: str, outputs: list[Entry], folder: Path) -> list[Entry]:
+    """A paper's figures and tables in their order, each with our versions and the claims that it makes."""
+    ours = _grouped([output for output in outputs if output["paper"] == paper], "item")
+    theirs = _grouped([claim for claim in _rows(folder / "claims.csv") if claim["paper"] == paper], "item")
+    items = []
+    for item in sorted(ours.keys() | theirs.keys(), key=_position):
+        claims = theirs.get(item, [])
+        tested = [claim for claim in claims if claim["verdict"] != UNTESTABLE]
+        comparison = pd.DataFrame(tested, columns=COMPARISON).replace("", None)
+        if tested and (paper, item) == ("laska", "Table 4"):
+            comparison = side_by_side(paper, item, folder)
+        # Settings and worked examples are the same on every site, and show once.
+        distinct: dict[Any, Entry] = {}
+        for output in sorted(ours.get(item, []), key=itemgetter("simulated")):
+            distinct.setdefault(str(output.get("rows", "")) or (folder / output["path"]).read_bytes(), output)
+        items.append(
+            {
+                "name": item,
+                "outputs": list(distinct.values()),
+                "comparison": _cells(comparison, {}) if tested else None,
+                "verdicts": Counter(claim["verdict"] for claim in tested),
+                "untestable": Counter(claim["note"] for claim in claims if claim not in tested),
+            }
+        )
+    return items
+
+
+def _position(item: str) -> tuple[bool, str, int, str]:
+    """Figure 9 before Figure 10, and the claims of no item last. Numerals up to VIII sort as text."""
+    kind, _, number = item.partition(" ")
+    return not item, kind, int(number) if number.isdigit() else 0, number

@@ -7,10 +7,10 @@ import re
 import tempfile
 from collections.abc import Iterable, Mapping
 from io import BytesIO
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import PIL.Image
 import shapely
@@ -18,6 +18,7 @@ from filelock import FileLock
 from IPython.display import Image
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
+from pandas.api.types import infer_dtype
 
 from adaloc.export import write_areas, write_csv
 from adaloc.projection import projection_of
@@ -44,10 +45,24 @@ def contents(folder: Path) -> list[Entry]:
 
 def write_contents(folder: Path, entries: list[Entry]) -> None:
     """Write contents.json, and index.csv with its files."""
-    entries = sorted(entries, key=lambda entry: entry["notebook"])
-    (folder / "contents.json").write_text(json.dumps(entries, indent=1, ensure_ascii=False) + "\n", "utf-8")
+    entries = sorted(entries, key=itemgetter("notebook", "site"))
+    _write_json(folder / "contents.json", entries)
     index = pd.DataFrame([entry for entry in entries if "path" in entry], columns=INDEX)
     write_csv(index, folder / "index.csv", lineterminator="\n")
+
+
+def provenance(folder: Path) -> dict[str, Any]:
+    """How the folder was made. "notebooks" has a record of each finished step."""
+    path = folder / "provenance.json"
+    return json.loads(path.read_text("utf-8")) if path.exists() else {"notebooks": {}}
+
+
+def write_provenance(folder: Path, record: dict[str, Any]) -> None:
+    _write_json(folder / "provenance.json", record | {"notebooks": dict(sorted(record["notebooks"].items()))})
+
+
+def _write_json(path: Path, value: Any) -> None:
+    path.write_text(json.dumps(value, indent=1, ensure_ascii=False, default=str) + "\n", "utf-8")
 
 
 class Results:
@@ -103,16 +118,16 @@ class Results:
             return table
         saved = table if "dataset" in table or not self.simulated else table.assign(site=self.site)
         write_csv(saved, self._path(f"{name}.csv"), float_format="%.6g", lineterminator="\n")
-        shown = Shown(table)
-        shown.attrs["headers"] = dict(headers or {})
-        self._list(f"{name}.csv", item, paper, caption=caption, headers=shown.attrs["headers"])
-        return shown
+        # A CSV file forgets that a floor called "01" is no number.
+        texts = [str(column) for column, values in table.items() if infer_dtype(values) == "string"]
+        self._list(f"{name}.csv", item, paper, caption=caption, headers=dict(headers or {}), texts=texts)
+        return self.show(table, headers)
 
     @staticmethod
-    def show(table: pd.DataFrame) -> pd.DataFrame:
+    def show(table: pd.DataFrame, headers: Mapping[str, str] | None = None) -> pd.DataFrame:
         """A table for the notebook to show as `table` does, without saving it."""
         shown = Shown(table)
-        shown.attrs["headers"] = {}
+        shown.attrs["headers"] = dict(headers or {})
         return shown
 
     def areas(self, polygons: Iterable[shapely.Geometry], name: str, f1: ArrayLike | None = None) -> None:
@@ -131,19 +146,6 @@ class Results:
     def note(self, *sentences: str) -> None:
         """Print a remark on data or method. The report has it among the details."""
         self._say("note", sentences)
-
-    @staticmethod
-    def expect(found: ArrayLike, reference: ArrayLike, tolerance: float) -> None:
-        """Print whether `found` is this near to `reference`, which the default parameters give.
-
-        nbval compares that line, since processors round a network's training too differently for its scores.
-        """
-        found, reference = np.ravel(found).astype(float), np.ravel(reference)
-        near = len(reference) in (1, len(found)) and np.allclose(found, reference, atol=tolerance, rtol=0)
-        if near and len(found):
-            print(f"As with the default parameters, to within {tolerance:g}.")
-        else:
-            print(f"Not as with the default parameters: {found.round(3).tolist()} for {reference.tolist()}.")
 
     def _say(self, kind: str, sentences: Iterable[str]) -> None:
         for sentence in sentences:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+UNITS = {"s": "s", "m": "m", "m2": "m²"}
 WORDS = tomllib.loads(Path(__file__).with_name("words.toml").read_text("utf-8"))
 
 
@@ -30,12 +31,15 @@ def _header(column: Any, own: Mapping[str, str]) -> str:
     name = str(column)
     if known := own.get(name) or WORDS["headers"].get(name):
         return known
-    if not re.fullmatch(r"[a-z][a-z0-9_ ]+", name):  # a name such as k-NN, or words already
+    if not re.fullmatch(r"[a-z][a-z0-9_ ()%²]+", name):  # a name such as k-NN, or words already
         return name
-    return re.sub(r"_([sm])$", r" (\1)", name).replace("_", " ").capitalize()
+    stem, _, suffix = name.rpartition("_")
+    if stem and suffix in UNITS:
+        name = f"{stem} ({UNITS[suffix]})"
+    return name.replace("_", " ").capitalize()
 
 
-def _texts(column: pd.Series, digits: int = 3) -> pd.Series:
+def _texts(column: pd.Series) -> pd.Series:
     values = column.dropna()
     if values.dtype.kind != "f":
         texts = values.map(lambda value: ("yes" if value else "no") if isinstance(value, bool) else value)
@@ -44,8 +48,16 @@ def _texts(column: pd.Series, digits: int = 3) -> pd.Series:
     elif (values % 1 == 0).all():  # counts
         texts = values.map("{:.0f}".format)
     else:
-        texts = values.map(lambda value: significant(value, digits))
+        texts = values.map(significant)
     return texts.astype(str).reindex(column.index, fill_value="")
+
+
+def _with_interval(text: str, half_width: float) -> str:
+    """The interval has as many decimals as the value, or enough not to read as zero."""
+    if pd.isna(half_width):
+        return text
+    decimals = max(len(number.partition(".")[2]) for number in (text, significant(half_width, 1)))
+    return f"{text} ± {half_width:.{decimals}f}"
 
 
 def worded(table: pd.DataFrame, headers: Mapping[str, str]) -> pd.DataFrame:
@@ -54,7 +66,7 @@ def worded(table: pd.DataFrame, headers: Mapping[str, str]) -> pd.DataFrame:
     shown = table.apply(_texts)
     for column in table.columns:
         if (interval := f"{column}_ci") in table:
-            shown[column] += (" ± " + _texts(table[interval], 2)).where(table[interval].notna(), "")
+            shown[column] = list(map(_with_interval, shown[column], table[interval]))
             del shown[interval]
     return shown.rename(columns=lambda column: _header(column, headers))
 
