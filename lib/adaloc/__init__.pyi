@@ -11,6 +11,7 @@ from .methods.ldce import LDCE as LDCE
 from .metrics import evaluate as evaluate
 from .readers.plans import read_plan as read_plan
 from .readers.surveys import read_survey as read_survey
+from .running.results import Results as Results
 from .sources.datasets import load_dataset as load_dataset
 from .sources.datasets import load_floor as load_floor
 from .sources.simulator import simulate as simulate
