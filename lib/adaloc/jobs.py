@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -69,6 +70,14 @@ def _run(number: int, job: Callable[[], Any], catch: bool) -> tuple[int, Any]:
         return number, Failure(f"{type(error).__name__}: {error}")
 
 
+def _sendable(job: Callable[[], Any]) -> Callable[[], Any]:
+    """The job as bytes, so that a model that cannot travel to a Dask worker fails there, and alone."""
+    from distributed.protocol import pickle
+
+    _, packed = _run(0, partial(pickle.dumps, job), catch=True)
+    return lambda: packed if isinstance(packed, Failure) else pickle.loads(packed)()
+
+
 def run_all(
     jobs: Sequence[Callable[[], Any]],
     label: str,
@@ -95,9 +104,11 @@ def run_all(
             results[number] = cache.load(key, since)
     waiting = sorted(set(numbers) - set(results))
     if waiting:
+        is_sent = catch and not timed and os.environ.get("ADALOC_SCHEDULER")
         with _workers(timed, processes):
             finished = joblib.Parallel(return_as="generator_unordered", batch_size=1)(
-                joblib.delayed(_run)(number, jobs[number], catch) for number in waiting
+                joblib.delayed(_run)(number, _sendable(jobs[number]) if is_sent else jobs[number], catch)
+                for number in waiting
             )
             # disable=None draws the bar on a terminal alone.
             for number, result in tqdm(finished, label, len(waiting), leave=False, delay=1, disable=None):

@@ -9,6 +9,9 @@ from scipy import stats
 
 from adaloc.errors import InputError
 
+RESAMPLES = 1999
+FEW = 10  # groups; resampling fewer says too little about their tails
+
 
 def seed_range(seed: int, repeats: int) -> range:
     if not (isinstance(seed, int) and isinstance(repeats, int) and seed >= 0 and repeats >= 1):
@@ -20,6 +23,52 @@ def half_width(values: pd.Series) -> float:
     """Half the width of Student's 95% interval for the mean; NaN for one value."""
     values = values.dropna()
     return round(float(stats.t.ppf(0.975, len(values) - 1) * values.sem()), 10) if len(values) > 1 else np.nan
+
+
+def grouped_half_width(values: np.ndarray, groups: np.ndarray) -> float:
+    """Half the width of the 95% interval for a mean over scans, of which only whole groups are independent.
+
+    This is the symmetric bootstrap-t over groups, or Student's t for a few of them. NaN for one group.
+    """
+    _, codes = np.unique(groups, return_inverse=True)
+    sums, sizes = np.bincount(codes, values - values.mean()), np.bincount(codes).astype(float)
+    if len(sizes) < 2 or np.isnan(sums).any():
+        return np.nan
+
+    def studentized(sums: np.ndarray, sizes: np.ndarray, axis: int = -1) -> np.ndarray:
+        mean = sums.sum(axis, keepdims=True) / sizes.sum(axis, keepdims=True)
+        return np.abs(sums.sum(axis)) / np.linalg.norm(sums - mean * sizes, axis=axis).clip(1e-300)
+
+    multiple = stats.t.ppf(0.975, len(sizes) - 1) * np.sqrt(len(sizes) / (len(sizes) - 1))
+    # With few groups that differ from the rest, many resamples have no spread to divide by.
+    if len(sizes) >= FEW and len(sizes) - stats.mode((sums / sizes).round(9)).count >= FEW / 2:
+        options = {"n_resamples": RESAMPLES, "batch": 100, "method": "percentile", "random_state": 0}
+        resampled = stats.bootstrap((sums, sizes), studentized, paired=True, **options)
+        multiple = np.quantile(resampled.bootstrap_distribution, 0.95)
+    return float(multiple * np.linalg.norm(sums) / sizes.sum())
+
+
+def mean_and_interval(rows: pd.DataFrame, value: str) -> tuple[float, float]:
+    """The mean of a column, and half its 95% interval: over each scan's `group`, and over any `seed`."""
+    values = rows[value].astype(float)
+    if values.isna().any():
+        return np.nan, np.nan
+    over_groups = grouped_half_width(values.to_numpy(), rows["group"].to_numpy())
+    return values.mean(), np.hypot(
+        over_groups, np.nan_to_num(half_width(values.groupby(rows["seed"]).mean()))
+    )
+
+
+def ranks(errors: pd.DataFrame) -> pd.DataFrame:
+    """From independent data sets × models: each model's mean rank, and the p-value of its gap to the first.
+
+    This is Nemenyi's test, which allows for comparing every pair of models.
+    """
+    sets, models = errors.shape
+    mean_ranks = errors.round(9).rank(axis="columns").mean()
+    gaps = (mean_ranks - mean_ranks.min()) / np.sqrt(models * (models + 1) / (12 * sets))
+    p_values = stats.studentized_range.sf(gaps, models, np.inf) if min(sets, models) > 1 else np.nan
+    return pd.DataFrame({"mean_rank": mean_ranks, "p_to_first": p_values})
 
 
 def over_seeds(table: pd.DataFrame, by: Sequence[str], intervals: Sequence[str]) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from adaloc.sparse import sparse_rows
 
 
 @kernel
-def _vote(
+def vote(
     neighbours: Neighbours, weighted: bool, classes: np.ndarray, targets: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Vote on each column of `classes` in turn, then average the `targets` of the winners."""
@@ -79,7 +79,7 @@ class KNN(BaseEstimator):
     def _predict(self, signals: csr_array) -> tuple[np.ndarray, np.ndarray]:
         check_fitted(self, "search_")
         neighbours = self.search_.query(signals, self._checked_k())
-        return _vote(neighbours, bool(self.weighted), self.codes_, self.targets_)
+        return vote(neighbours, bool(self.weighted), self.codes_, self.targets_)
 
 
 def _rows(features: Any) -> csr_array:

@@ -1,5 +1,6 @@
 """Plots take result tables or shapes and return a Matplotlib figure. They train nothing."""
 
+from adaloc.plots.benchmark import error_cdfs, save_vector
 from adaloc.plots.cascade import cascade_tree, prediction_times
 from adaloc.plots.curves import acs_by_epoch, acs_example, area_cdfs, dots, position_cdfs
 from adaloc.plots.maps import (
@@ -19,10 +20,12 @@ __all__ = [
     "cascade_tree",
     "coverage_by_epoch",
     "dots",
+    "error_cdfs",
     "f1_map",
     "merge_stages",
     "position_cdfs",
     "prediction_times",
+    "save_vector",
     "segmentations",
     "signal_maps",
     "sliders",
