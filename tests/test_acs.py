@@ -4,7 +4,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import adaloc
-from adaloc.experiments.epochs import example_scores
 
 SIZES = st.lists(st.floats(1, 500), min_size=1, max_size=20)
 
@@ -24,10 +23,6 @@ def test_equation_4(sizes, mu):
 
 def test_a_worked_example_between_the_limits():
     assert adaloc.acs([0.9, 0.8], [100, 25], total_area=200, lam=0.5) == pytest.approx((9 + 4) / 200)
-
-
-def test_the_example_has_the_three_regimes_of_figure_2():
-    assert list(example_scores([0, 0.25, 1]).idxmax(axis=1)) == ["broad", "medium", "fine"]
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVR
 
 import adaloc
-from adaloc.experiments import cascades, sweeps
 from adaloc.methods.search import BruteForceSearch
-from adaloc.methods.stages import CLASSIFIERS, REGRESSORS, best_guess
+from adaloc.methods.stages import best_guess
 
 
 @pytest.fixture(scope="module")
@@ -70,27 +69,3 @@ def test_a_fitted_cascade_switches_search_and_keeps_its_classifiers(small):
 def test_an_unknown_stage_is_named(small):
     with pytest.raises(adaloc.InputError, match="Unknown regressor 'QDA'"):
         adaloc.Cascade("DT", "DT", "QDA").fit(small[0].rss, small[0].labels)
-
-
-def test_the_sweeps_cover_every_model_and_wins_add_up_to_the_floors(small):
-    sets = {"small": list(small)}
-    floors = sweeps.by_model(sweeps.sweep(sets, "floor"))
-    assert (
-        list(floors["model"]) == list(CLASSIFIERS) and len(floors) == 12 and (floors["accuracy"] > 65).all()
-    )
-    positions = sweeps.by_model(sweeps.sweep(sets, "position"))
-    assert list(positions["model"]) == list(REGRESSORS) and len(positions) == 10
-    assert positions["wins"].sum() == pytest.approx(4)
-
-
-def test_whole_positions_never_straddle_the_validation_split():
-    labels = pd.DataFrame({"x": np.arange(500) % 50, "y": 0, "floor": 0, "building": 0})
-    held = sweeps.validation_rows(labels, seed=0, whole_positions=True)
-    assert held.sum() == 100 and not set(labels["x"][held]) & set(labels["x"][~held])
-
-
-def test_table_v_divides_each_cascade_by_its_own_benchmark(small):
-    rows = cascades.compare({"small": list(small)}, [["DT", "DT", "W3NN"]])
-    raw, table = rows.set_index("model")["mean_3d"], cascades.normalized(rows).set_index(["dataset", "model"])
-    assert table.loc[("small", "W3NN"), "mean_3d"] == raw["W3NN"]
-    assert table.loc[("mean", "DT → DT → W3NN"), "mean_3d"] == raw["DT → DT → W3NN"] / raw["W3NN"]

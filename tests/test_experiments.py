@@ -1,36 +1,36 @@
 from dataclasses import replace
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
 import shapely
 from scipy import stats
 from sklearn.metrics import accuracy_score, f1_score
+from sklearn.svm import SVC
 
 import adaloc
-from adaloc.experiments import epochs, folds, scores, static
-from adaloc.experiments.segmentation import segmenter
+from adaloc.experiments import folds, klus, laska
+from adaloc.experiments.laska import protocol
 from adaloc.experiments.statistics import half_width, ranking
-from adaloc.methods.partitions import grid_areas
-from adaloc.sources.sites import Site, open_floor
 
 
 @pytest.fixture(scope="module")
 def site():
-    return open_floor("campus", 0, 0)
+    return laska.open_floor("campus", 0, 0)
 
 
-def scrambled(survey, rows):
-    """The survey with nonsense in place of these scans' signals and positions."""
-    rss, labels = survey.rss.copy(), survey.labels.copy()
+def scrambled(site, rows):
+    """The site with nonsense in place of these scans' signals and positions."""
+    rss, labels = site.survey.rss.copy(), site.survey.labels.copy()
     rss.iloc[rows] = -20.0
     labels.loc[labels.index[rows], ["x", "y"]] = np.random.default_rng(0).uniform(-20, 90, (len(rows), 2))
-    return replace(survey, rss=rss, labels=labels)
+    return replace(site, survey=replace(site.survey, rss=rss, labels=labels))
 
 
 def test_scores_match_scikit_learn(site):
-    results = static.area_experiment(site.survey, segmenter(site), ["SVM", "k-NN (k=2)"], folds=3)
-    table = scores.area_scores(results).set_index(["segmentation", "model"])
+    results = laska.area_experiment(site, ["SVM", "k-NN (k=2)"], folds=3)
+    table = laska.area_scores(results).set_index(["segmentation", "model"])
     for key, scans in results.predictions.groupby(["segmentation", "model"]):
         assert sorted(scans["scan"]) == list(range(len(site.survey)))
         true, predicted = scans.loc[scans["inside"], ["true", "predicted"]].to_numpy().T
@@ -41,23 +41,25 @@ def test_scores_match_scikit_learn(site):
 
 @pytest.mark.parametrize("split", ["paper", "training", "positions", "devices", "time"])
 def test_only_the_papers_split_lets_test_scans_shape_the_areas(site, split, monkeypatch):
-    segment = segmenter(site)
-    clean = next(static.trials(site.survey, segment, split, 3, [0]))
+    rows = np.arange(len(site.survey))
+    clean = next(protocol.trials(site, rows, split=split, folds=3))
     assert not set(clean.train) & set(clean.test)
     # Folds that depend on positions are pinned, so that the same scans are held out after scrambling.
-    monkeypatch.setattr(static, "honest_folds", lambda *_: [(clean.train, clean.test)])
-    changed = next(static.trials(scrambled(site.survey, clean.test), segment, split, 3, [0]))
+    monkeypatch.setattr(protocol, "honest_folds", lambda *_: [(clean.train, clean.test)])
+    changed = next(protocol.trials(scrambled(site, clean.test), rows, split=split, folds=3))
     assert (changed.areas == clean.areas) == (split != "paper")
 
 
 def test_no_later_scan_influences_the_choice_of_model(site):
-    epoch, segment = epochs.epochs_of(site.survey, 2), segmenter(site, pool=True)
+    epoch = laska.epochs_of(site.survey, 2)
 
-    def choice(survey):
-        results = epochs.epoch_experiment(survey, epoch, segment, "SVM", "training", folds=3)
-        return epochs.select(scores.acs_scores(results, site.outline.area, [0, 1])).set_index("epoch")
+    def choice(site):
+        results = laska.epoch_experiment(
+            site, epoch, "SVM", pool=[[5, 15], [10, 30]], split="training", folds=2
+        )
+        return laska.select(laska.acs_scores(results, site.outline.area, [0, 1])).set_index("epoch")
 
-    clean, changed = choice(site.survey), choice(scrambled(site.survey, np.flatnonzero(epoch == 2)))
+    clean, changed = choice(site), choice(scrambled(site, np.flatnonzero(epoch == 2)))
     assert clean.loc[1].equals(changed.loc[1]) and not clean.loc[2].equals(changed.loc[2])
 
 
@@ -88,9 +90,12 @@ def test_selection_takes_the_highest_mean_and_counts_the_seeds_that_agree():
             "seed": [0, 0, 1, 1],
             "segmentation": list("abab"),
             "acs": [0.9, 0.5, 0.5, 0.6],
+            "acs_literal": [0.9, 1.1, 0.5, 0.6],
         }
     )
-    assert epochs.select(table)[["segmentation", "acs", "agreement"]].to_numpy().tolist() == [["a", 0.7, 0.5]]
+    chosen = laska.select(table)[["segmentation", "acs", "agreement", "segmentation_literal"]]
+    assert chosen.to_numpy().tolist() == [["a", 0.7, 0.5, "b"]]
+    assert "agreement" not in laska.select(table[table["seed"] == 0])
 
 
 def test_intervals_are_students_and_noise_is_told_from_a_real_gap():
@@ -105,33 +110,82 @@ def test_intervals_are_students_and_noise_is_told_from_a_real_gap():
     assert ranking(table, list("abc"), ["scan"], "score")["within_noise"].tolist() == [False, True]
 
 
-def test_a_grid_tiles_the_outline_in_squares():
-    points = np.random.default_rng(0).random((500, 2)) * [40, 20]
-    assert shapely.area(grid_areas(points, 8, shapely.box(0, 0, 40, 20))).tolist() == [100] * 8
-
-
 def test_table_1_applies_on_the_papers_sites_alone(office):
-    assert segmenter(Site(*office, "RWTH")).sizes == {"broad": (40, 80), "fine": (20, 50)}
-    assert segmenter(Site(*office, "RWTH"), {"stop_size": 40}).sizes == {"broad": (20, 40), "fine": (10, 25)}
-    assert "eps" not in segmenter(Site(*office)).settings
+    def used(study, ldce, *names):
+        fitted = laska.segment(laska.Site(*office, study), ldce)
+        return [tuple(cut.settings_[name] for name in names) for cut in fitted.values()]
+
+    assert used("RWTH", {}, "min_members", "stop_size", "eps") == [(40, 80, 2), (20, 50, 2)]
+    assert used("RWTH", {"stop_size": 40}, "min_members", "stop_size") == [(20, 40), (10, 25)]
+    assert used(None, {}, "max_eps")[0] not in [(30,), (50,)]
+    for study in ("RWTH", None):
+        assert used(study, {"min_members": 120}, "min_members", "stop_size")[0] == (120, 120)
     with pytest.raises(adaloc.InputError, match="Did you mean 'stop_size'"):
-        segmenter(Site(*office), {"stopsize": 40})
+        used(None, {"stopsize": 40})
+    with pytest.raises(adaloc.InputError, match="Lower min_members"):
+        used("RWTH", {"stop_size": 700})
 
 
 def test_a_fold_without_areas_counts_as_wrong_and_scores_nothing(site):
-    ours = segmenter(site)
+    def late_only(scans, areas):
+        return areas if len(scans) > len(site.survey) / 2 else []
 
-    def late_only(survey, share=1):
-        return ours(survey, share) if share > 0.5 else {}
-
-    results = static.area_experiment(site.survey, late_only, "SVM", "time", folds=3)
+    results = laska.area_experiment(site, "SVM", split="time", folds=3, redraw=late_only)
     assert (results.predictions.groupby("segmentation").size() == 200).all()
-    assert (scores.area_scores(results)["accuracy_all"] <= 0.5).all()
+    assert (laska.area_scores(results)["accuracy_all"] <= 0.5).all()
     answered = results._replace(predictions=results.predictions.query("cut == 1"))
-    both, one = (scores.acs_scores(each, site.outline.area, 0)["acs"] for each in (results, answered))
+    both, one = (laska.acs_scores(each, site.outline.area, 0)["acs"] for each in (results, answered))
     assert (2 * both).tolist() == pytest.approx(one.tolist()) and one.min() > 0
 
 
 def test_nothing_is_called_real_without_a_spread():
     table = pd.DataFrame({"seed": 0, "building": 0, "model": ["a", "b"], "score": [99, 98]})
     assert ranking(table, ["a", "b"], ["building"], "score")[["ci", "within_noise"]].isna().all(axis=None)
+
+
+def test_acs_counts_indoor_ground_once_and_the_literal_sum_whole_polygons():
+    labels = pd.DataFrame({"x": [2, 8] * 4, "y": np.arange(8) + 1.0, "floor": 0, "building": 0})
+    scans = adaloc.Survey(pd.DataFrame({"a": [-40, -80] * 4}), labels)
+    site = laska.Site(scans, adaloc.FloorPlan(np.empty((0, 4)), shapely.box(0, 0, 10, 10)))
+    areas = [shapely.box(-5, 0, 7, 10), shapely.box(5, 0, 10, 10)]  # 50 m² lie outdoors, and 20 m² in both
+    keys = {"seed": 0, "segmentation": "two", "cut": -1}
+    trial = protocol.Trial(keys, areas, np.arange(4), np.arange(4, 8))
+    row = laska.acs_scores(protocol.classify(site, [trial], laska.area_models("SVM")), 100, [0]).iloc[0]
+    assert row[["covered", "acs", "covered_literal", "acs_literal"]].tolist() == [100, 1, 150, 1.7]
+
+
+def test_models_may_be_names_estimators_modules_or_localizers(site):
+    models = {"name": "SVM", "object": SVC(), "module": "sklearn.svm:SVC", "1NN": adaloc.KNNLocalizer()}
+    found = laska.area_experiment(site, models, folds=2).predictions.query("segmentation == 'broad'")
+    answers = found.pivot(index="scan", columns="model", values="predicted")
+    assert answers["name"].equals(answers["object"]) and answers["name"].equals(answers["module"])
+    assert found.query("inside and model == '1NN'").eval("true == predicted").mean() > 0.7
+    assert set(laska.position_experiment(site, models, folds=2)["model"]) == {"1NN"}
+    with pytest.raises(adaloc.InputError, match="Did you mean 'SVM'"):
+        laska.area_models("SVMM")
+
+
+def test_the_three_notebooks_share_their_fits(site, monkeypatch):
+    """The last epoch of notebook 03 holds the broad segmentation of 02, which 05 scores again."""
+    asked = []
+
+    def recorded(jobs, label):
+        asked.append({joblib.hash(job.args) for job in jobs})
+        return [job() for job in jobs]
+
+    monkeypatch.setattr(protocol, "run_all", recorded)
+    laska.area_experiment(site, "k-NN (k=2)", folds=2)
+    laska.epoch_experiment(site, np.ones(len(site.survey), int), "k-NN (k=2)", folds=2)
+    assert len(asked[0] & asked[1]) >= 2
+
+
+def test_own_surveys_lose_far_positions_and_say_which(office, tmp_path):
+    table = office[0].labels[["x", "y"]].join(office[0].rss).iloc[:100]
+    table.iloc[41, 0] = 1272.4
+    table.to_csv(path := tmp_path / "scans.csv", index=False)
+    cleaned = laska.open_floor("office", survey=str(path)).survey
+    assert len(cleaned) == 99 and cleaned.labels["x"].max() < 100
+    assert "scan 42 at (1272.4, " in cleaned.notes[-1]
+    assert len(laska.open_floor("office", survey=str(path), keep_outliers=True).survey) == 100
+    ((train, test),) = klus.open_sets([], str(path), str(path))[0].values()
+    assert (len(train), len(test)) == (99, 99)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sklearn.base import clone
 
 import adaloc
-from adaloc.experiments.papers import STUDIES
+from adaloc.experiments.laska import STUDIES
 from adaloc.experiments.robustness import every_floor
 from adaloc.methods.areas import enclose, locate
 from adaloc.methods.ldce import segmentation_pool

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from timing import best, duration, heading, row
 
 import adaloc
-from adaloc.experiments.papers import KLUS_SETS
+from adaloc.experiments import klus
 
 
 def timed(name, *arguments, runs=1):
@@ -34,7 +34,7 @@ if __name__ == "__main__":
         timed("`adaloc run`, empty cache", "run")
         timed("`adaloc run 03` again, with another λ", "run", "03", "-p", "lambdas=[0.25]")
         if "paper" in sys.argv:
-            real = ("--site", "tampere", "-p", f"datasets={KLUS_SETS}")
+            real = ("--site", "tampere", "-p", f"datasets={klus.DATASETS}")
             timed("notebooks 01 to 04 on Tampere and Klus's sets, one seed, empty cache", "run", *real)
             timed("03 again, with another λ", "run", "03", *real[:2], "-p", "lambdas=[0.25]")
             timed("02 again, as after a change to a plot", "run", "02", *real[:2])

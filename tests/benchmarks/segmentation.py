@@ -7,7 +7,7 @@ from pathlib import Path
 from timing import available, best, duration, heading, ratio, row
 
 import adaloc
-from adaloc.experiments.papers import STUDIES
+from adaloc.experiments.laska import STUDIES
 from adaloc.methods.ldce import segmentation_pool
 
 sys.path.append(str(Path(__file__).parents[1]))

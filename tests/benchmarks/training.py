@@ -15,7 +15,7 @@ from timing import available, duration, heading, ratio, row
 
 import adaloc
 from adaloc.experiments.folds import stratified_folds
-from adaloc.experiments.papers import STUDIES
+from adaloc.experiments.laska import STUDIES
 from adaloc.jobs import run_all
 from adaloc.methods.area_models import TABLE_2, scale_features
 from adaloc.scans import NOT_HEARD, as_scans

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from adaloc.experiments.claims import published
 from adaloc.experiments.folds import honest_folds, usable_splits
-from adaloc.experiments.papers import CASCADES, published
-from adaloc.experiments.static import Segment, chosen_models, classify, trials
+from adaloc.experiments.klus import CASCADES
 from adaloc.jobs import run_all
 from adaloc.localizer.model import Localizer
-from adaloc.methods.area_models import AREA_MODELS
 from adaloc.methods.areas import locate
 from adaloc.methods.cascade import Cascade
 from adaloc.methods.knn import KNNLocalizer
@@ -145,27 +144,3 @@ def strangers(splits: Splits) -> pd.DataFrame:
         for building in sorted(train.labels["building"].unique())
     ]
     return _table(cases, "strangers")
-
-
-def area_errors(
-    survey: Survey, segment: Segment, rival: str = "DNN", folds: int = 5, seeds: Iterable[int] = (0,)
-) -> pd.DataFrame:
-    """Per cent of wrong areas, for one of Laska's models and for the area nearest to the Localizer's point.
-
-    Both get the same segmentations, folds and training scans, and are scored on the scans inside an area.
-    """
-    plan = list(trials(survey, segment, "paper", folds, seeds))
-    theirs = classify(survey, plan, chosen_models(rival, AREA_MODELS)).predictions.query("inside")
-    jobs, frames = [], []
-    for keys, areas, train, test in plan:
-        classes = locate(areas, survey.labels)
-        train, test = train[classes[train] >= 0], test[classes[test] >= 0]
-        jobs.append(partial(best_guesses, "Localizer", survey.take(train), survey.rss.iloc[test]))
-        frames.append(pd.DataFrame(keys | {"model": "Localizer", "true": classes[test]}))
-    for frame, trial, found in zip(frames, plan, run_all(jobs, "areas"), strict=True):
-        frame["predicted"] = locate(trial.areas, found, nearest=True)
-    scans = pd.concat([theirs, *frames]).eval("wrong = 100 * (true != predicted)")
-    table = scans.pivot_table("wrong", ["segmentation", "seed"], "model", sort=False).rename_axis(
-        columns=None
-    )
-    return table.assign(fewer_errors=100 * (1 - table["Localizer"] / table[rival])).reset_index()

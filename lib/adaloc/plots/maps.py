@@ -7,15 +7,16 @@ import numpy as np
 import pandas as pd
 import shapely
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection, PolyCollection
-from matplotlib.colors import LinearSegmentedColormap, PowerNorm
+from matplotlib.colors import LinearSegmentedColormap, Normalize, PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from shapely.plotting import patch_from_polygon
 
 from adaloc.floorplan import FloorPlan, wall_array
 from adaloc.methods.areas import xy
-from adaloc.plots.style import BLUE, GREY, ORANGE, PALETTE, panels, shared_legend, styled
+from adaloc.plots.style import BLUE, GREY, PALETTE, panels, styled
 from adaloc.survey import Survey
 
 CELL = 2.0  # m
@@ -40,7 +41,8 @@ def map_panels(
     for number, panel in enumerate(axes):
         panel.add_collection(LineCollection(list(walls), colors="0.55", linewidths=0.5, zorder=2))
         panel.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal", visible=number < count)
-        panel.set(xlabel="x (m)" * (number + columns >= count), ylabel="y (m)" * (number % columns == 0))
+        panel.set_xlabel("x (m)", visible=number + columns >= count)
+        panel.set_ylabel("y (m)", visible=number % columns == 0)
         panel.xaxis.set_major_locator(MaxNLocator(3 if abs(high[0]) > 1e4 else "auto", steps=[1, 2, 5, 10]))
         panel.ticklabel_format(style="plain")
     return figure, axes[:count]
@@ -73,35 +75,30 @@ def draw_scans(panel: Axes, points: np.ndarray, colour: Any = "0.3", size: float
     panel.scatter(points[:, 0], points[:, 1], s=size, color=colour, linewidths=0, zorder=3, **options)
 
 
-def draw_areas(panel: Axes, areas: Sequence[shapely.Geometry], numbers: Any = None) -> None:
-    """Outlines, each with its number if `numbers` are given."""
-    for area in areas:
-        for part in shapely.get_parts(area):
-            if isinstance(part, shapely.Polygon):
-                panel.add_patch(
-                    patch_from_polygon(part, fill=False, edgecolor="black", linewidth=1.1, zorder=4)
-                )
-    if numbers is None:
-        return
-    placed: list[np.ndarray] = []
-    room = np.ptp(panel.get_xlim()) * np.array([0.055, 0.026])
-    for spot, number in zip(shapely.get_coordinates(shapely.point_on_surface(areas)), numbers, strict=True):
-        while any((np.abs(spot - other) < room).all() for other in placed):
-            spot[1] += room[1] / 4
-        placed.append(spot)
-        box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": "none", "alpha": 0.85}
-        panel.text(
-            spot[0],
-            spot[1],
-            f"{number:.2f}",
-            ha="center",
-            va="center",
-            color="#01694b",
-            weight="bold",
-            size=8,
-            bbox=box,
-            zorder=5,
-        )
+def draw_areas(
+    panel: Axes, areas: Sequence[shapely.Geometry], plan: FloorPlan | None = None, **look: Any
+) -> None:
+    """The areas' outlines, as far as they lie inside the plan's."""
+    indoors = shapely.intersection(areas, plan.outline) if plan and plan.outline else areas
+    look = {"facecolor": "none", "edgecolor": "black", "linewidth": 1.1, "zorder": 4} | look
+    for part in shapely.get_parts(indoors):
+        if isinstance(part, shapely.Polygon) and not part.is_empty:
+            panel.add_patch(patch_from_polygon(part, **look))
+
+
+def _label_areas(panel: Axes, scores: pd.DataFrame) -> None:
+    """Each area's F1, the worst first. One that would hide another moves, and keeps a line to its area."""
+    room, placed = np.ptp(panel.get_xlim()) * np.array([0.05, 0.026]), np.empty((0, 2))
+    box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": "none", "alpha": 0.9}
+    for ground, f1 in scores.sort_values("f1")[["ground", "f1"]].itertuples(index=False):
+        for home in shapely.get_coordinates(ground.point_on_surface()):
+            spot = home.copy()
+            while (np.abs(spot - placed) < room).all(axis=1).any():
+                spot[1] += room[1]
+            placed = np.vstack([placed, spot])
+            if spot[1] != home[1]:
+                panel.plot(*np.transpose([home, spot]), "k.-", markevery=[0], linewidth=0.7, zorder=5)
+            panel.text(spot[0], spot[1], f"{f1:.2f}", ha="center", va="center", size=8, bbox=box, zorder=6)
 
 
 @styled
@@ -109,34 +106,41 @@ def segmentations(
     cuts: Mapping[str, Any],
     survey: Survey,
     plan: FloorPlan | None = None,
-    f1: Mapping[str, Any] | None = None,
     title: str = "areas over the density of scans",
 ) -> Figure:
-    """A panel for each fitted LDCE, or list of polygons. `f1` puts a score on each area."""
+    """A panel for each fitted LDCE, or list of polygons."""
     figure, axes = map_panels(title, survey, plan, len(cuts))
     points = xy(survey.labels)
     draw_density(figure, axes, [points] * len(cuts))
     for panel, (name, cut) in zip(axes, cuts.items(), strict=True):
         areas = getattr(cut, "areas_", cut)
         draw_scans(panel, points)
-        draw_areas(panel, areas, f1[name] if f1 else None)
-        panel.set_title(f"{name}: {len(areas)} area" + "s" * (len(areas) != 1))
+        draw_areas(panel, areas, plan)
+        panel.set_title(f"{name}: {len(areas)} {'area' if len(areas) == 1 else 'areas'}")
     return figure
 
 
+@styled
 def f1_map(shown: Mapping[str, pd.DataFrame], model: str, survey: Survey, plan: FloorPlan | None) -> Figure:
-    """Figures 4 and 8, from each segmentation's table of `polygon` and `f1`."""
-    polygons, f1 = (
-        {name: list(areas[column]) for name, areas in shown.items()} for column in ("polygon", "f1")
-    )
-    return segmentations(polygons, survey, plan, f1, f"F1 of the {model} on each area")
+    """Laska's Figures 4 and 8, from each segmentation's table of `ground` and `f1`."""
+    figure, axes = map_panels(f"F1 of the {model} on each area", survey, plan, len(shown))
+    worst = min(0.9, *(scores["f1"].min() for scores in shown.values()))
+    scale = ScalarMappable(Normalize(worst, 1), "viridis")
+    for panel, (name, scores) in zip(axes, shown.items(), strict=True):
+        for ground, colour in zip(scores["ground"], scale.to_rgba(scores["f1"].to_numpy()), strict=True):
+            draw_areas(panel, [ground], facecolor=colour, linewidth=0.8, zorder=1)
+        draw_scans(panel, xy(survey.labels), size=1)
+        _label_areas(panel, scores)
+        panel.set_title(f"{name}: {len(scores)} areas")
+    figure.colorbar(scale, ax=figure.axes, label="F1", shrink=0.7, aspect=30)
+    return figure
 
 
 @styled
 def merge_stages(
     ldce: Any, survey: Survey, plan: FloorPlan | None = None, steps: Sequence[int] | None = None
 ) -> Figure:
-    """Figure 3: the clusters after each number of merges in `steps`. Past the last come the areas."""
+    """Laska's Figure 3: the clusters after each number of merges in `steps`. Past the last come the areas."""
     merges, points = len(ldce.merges_), xy(survey.labels)
     steps = [0, merges // 2, merges * 4 // 5, merges + 1] if steps is None else steps
     figure, axes = map_panels("LDCE's clusters as they merge (noise in grey)", survey, plan, len(steps))
@@ -149,7 +153,7 @@ def merge_stages(
         draw_scans(panel, points[~member], "0.75", 3)
         draw_scans(panel, points[member], CLUSTER_COLOURS[shades], 8)
         if step > merges:
-            draw_areas(panel, ldce.areas_)
+            draw_areas(panel, ldce.areas_, plan)
         panel.set_title(
             f"final: {len(first)} areas" if step > merges else f"after {step} merges: {len(first)} clusters"
         )
@@ -164,7 +168,7 @@ def coverage_by_epoch(
     chosen: Mapping[int, tuple[str, list]],
     lam: float,
 ) -> Figure:
-    """Figure 1: the scans so far at each epoch, and the areas that ACS chooses from them."""
+    """Laska's Figure 1: the scans so far at each epoch, and the areas that ACS chooses from them."""
     last = int(epoch.max())
     figure, axes = map_panels(
         f"coverage, and the areas chosen at λ = {lam:g}", survey, plan, 2 * last, columns=2
@@ -175,35 +179,6 @@ def coverage_by_epoch(
         name, areas = chosen.get(number, (None, []))
         coverage.set_title(f"epoch {number}: {len(points)} scans")
         draw_scans(choice, points, BLUE)
-        draw_areas(choice, areas)
+        draw_areas(choice, areas, plan)
         choice.set_title(f"LDCE ({name}): {len(areas)} areas" if name else "too few scans for two areas")
-    return figure
-
-
-@styled
-def train_and_test(splits: Sequence[Survey], survey: Survey, plan: FloorPlan | None) -> Figure:
-    """Where a floor's official training and test scans lie."""
-    figure, axes = map_panels("the data set's own split", survey, plan)
-    for split, name, colour in reversed(
-        list(zip(splits, ("training", "test"), (BLUE, ORANGE), strict=False))
-    ):
-        draw_scans(axes[0], xy(split.labels), colour, 7, label=f"{name}: {len(split)}")
-    shared_legend(figure, axes, "scans")
-    return figure
-
-
-@styled
-def signal_maps(survey: Survey, plan: FloorPlan | None, access_points: Sequence[str]) -> Figure:
-    """How strongly each of these access points is heard across the floor."""
-    figure, axes = map_panels(
-        "signal strength of single access points (grey: not heard)", survey, plan, len(access_points)
-    )
-    points = xy(survey.labels)
-    for panel, name in zip(axes, access_points, strict=True):
-        draw_scans(panel, points, "0.85", 4)
-        dots = panel.scatter(
-            *points.T, c=survey.rss[name], s=9, cmap="viridis", vmin=-95, vmax=-40, linewidths=0, zorder=4
-        )
-        panel.set_title(name)
-    figure.colorbar(dots, ax=figure.axes, label="dBm", shrink=0.7)
     return figure

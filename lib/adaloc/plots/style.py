@@ -1,5 +1,6 @@
-"""One look for every figure: a colour-blind-safe palette, and one colour for each model."""
+"""One look for every figure, with one colour-blind-safe colour for each model; and figures under sliders."""
 
+import warnings
 from collections.abc import Callable
 from functools import wraps
 from io import BytesIO
@@ -9,6 +10,9 @@ import matplotlib
 import numpy as np
 import seaborn as sns
 from matplotlib.figure import Figure
+from matplotlib.font_manager import get_font_names
+
+from adaloc.errors import InputError
 
 Arguments = ParamSpec("Arguments")
 
@@ -19,9 +23,17 @@ MODEL_COLOURS = {
     "DNN (reg)": SKY, "1NN": RED, "W3NN": PURPLE, "NN → NN → 1NN": BLUE, "NN → NN → W3NN": SKY,
     "DT → DT → W3NN": GREEN, "Localizer": "black",
 }  # fmt: skip
+# For letters that DejaVu lacks, such as Chinese ones: the usual fonts of Linux, Windows and macOS.
+_FALLBACK_FONTS = {
+    "Noto Sans CJK JP",
+    "Noto Sans CJK SC",
+    "WenQuanYi Zen Hei",
+    "Microsoft YaHei",
+    "Arial Unicode MS",
+}
 _SETTINGS: Any = {
     **sns.axes_style("ticks"),
-    "font.family": "DejaVu Sans",
+    "font.family": ["DejaVu Sans", *sorted(_FALLBACK_FONTS.intersection(get_font_names()))],
     "font.size": 9,
     "axes.titlesize": 10,
     "axes.spines.top": False,
@@ -55,13 +67,18 @@ class _Shown(Figure):
     def _repr_png_(self) -> bytes:
         return png(self)
 
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+            super().savefig(*arguments, **options)
+
 
 def panels(
     title: str, rows: int = 1, columns: int = 1, size: tuple[float, float] = (8, 3.6), **shared: Any
 ) -> tuple[Figure, np.ndarray]:
     """A titled figure of this size in inches, and its axes in reading order."""
     figure = _Shown(figsize=size, layout="constrained")
-    figure.suptitle(title, fontsize=11)
+    figure.suptitle(title, fontsize=11, wrap=True)
     return figure, figure.subplots(rows, columns, squeeze=False, **shared).ravel()
 
 
@@ -85,3 +102,32 @@ def shared_legend(figure: Figure, axes: Any, title: str | None = None) -> None:
         if panel.get_legend():
             panel.get_legend().remove()
     figure.legend(entries.values(), entries.keys(), loc="outside right center", title=title)
+
+
+def sliders(draw: Callable[..., Figure], **ranges: tuple[float, float, float, float]) -> None:
+    """Show `draw(**values)` under a slider for each name, given as (start, least, most, step).
+
+    The picture is an ordinary output, not a widget, so a saved notebook still shows it without a kernel.
+    """
+    import ipywidgets
+    from IPython.display import Image, display
+
+    controls = {}
+    for name, (start, least, most, step) in ranges.items():
+        slider = ipywidgets.IntSlider if isinstance(step, int) else ipywidgets.FloatSlider
+        controls[name] = slider(
+            start, min=least, max=most, step=step, description=name, continuous_update=False
+        )
+        controls[name].style.description_width, controls[name].layout.width = "7em", "34em"
+
+    def picture() -> Image | str:
+        try:
+            return Image(png(draw(**{name: control.value for name, control in controls.items()})))
+        except InputError as error:
+            return str(error)
+
+    widget = ipywidgets.VBox(list(controls.values()))._repr_mimebundle_()
+    display(widget | {"text/plain": f"Sliders for {', '.join(ranges)}"}, raw=True)
+    shown = display(picture(), display_id=True)
+    for control in controls.values():
+        control.observe(lambda _: shown.update(picture()), "value")

@@ -11,8 +11,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from adaloc.errors import InputError, UnavailableError
+from adaloc.experiments import klus
 from adaloc.experiments.localizer_scores import best_known
-from adaloc.experiments.papers import KLUS_SETS
 from adaloc.jobs import RESUMING_SINCE
 from adaloc.running.notebooks import find
 from adaloc.running.report import write_report
@@ -21,7 +21,7 @@ from adaloc.running.runs import Step, run, with_overrides
 from adaloc.sources.datasets import DATASETS
 from adaloc.sources.downloads import fetch
 
-PUBLIC_SETS = ["DSI1", "DSI2", *KLUS_SETS]
+PUBLIC_SETS = ["DSI1", "DSI2", *klus.DATASETS]
 SEEDS = {"repeats": 3}
 STRICT_MODELS = {"model": "DNN", "models": ["DNN", "SVM", "k-NN (k=2)"]}
 FLOORS: dict[str, dict[str, Any]] = {
@@ -35,7 +35,7 @@ def paper_steps(staged: Path) -> list[Step]:
     """The timed steps come first, and the short ones late, so that two cores are busy to the end."""
     tampere = FLOORS["tampere-0"]
     return [
-        Step(find("04"), {"datasets": KLUS_SETS} | SEEDS),
+        Step(find("04"), {"datasets": klus.DATASETS} | SEEDS),
         *(Step(find(name), floor | SEEDS, label) for name in ("02", "03") for label, floor in FLOORS.items()),
         Step(find("03"), tampere | SEEDS | {"walls": False}, "tampere-0-without-walls"),
         Step(find("05"), tampere | SEEDS | {"datasets": PUBLIC_SETS} | STRICT_MODELS),

@@ -1,6 +1,6 @@
-"""Error distributions and ACS curves."""
+"""Charts: error distributions, ACS curves, and the cascade's shape and times."""
 
-from collections.abc import Mapping
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,10 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from adaloc.plots.style import PALETTE, colours, panels, shared_legend, styled
+from adaloc.plots.style import BLUE, GREEN, ORANGE, PALETTE, colours, panels, shared_legend, styled
+from adaloc.survey import Survey
+
+TREND_SETS = 5  # with fewer data sets, a line through their times would mostly fit noise
 
 
 def _cdf(panel: Axes, errors: pd.DataFrame, xlabel: str, right: float) -> None:
@@ -25,7 +28,7 @@ def _cdf(panel: Axes, errors: pd.DataFrame, xlabel: str, right: float) -> None:
 
 @styled
 def area_cdfs(predictions: pd.DataFrame, site: str) -> Figure:
-    """Figures 5 and 9. A curve starts at the model's accuracy; regressors are dashed."""
+    """Laska's Figures 5 and 9. A curve starts at the model's accuracy; regressors are dashed."""
     inside = predictions.query("inside")
     groups = inside.groupby("segmentation", sort=False)
     figure, axes = panels(f"{site}: errors of the area models", 1, groups.ngroups, (9, 3.6), sharey=True)
@@ -44,8 +47,8 @@ def area_cdfs(predictions: pd.DataFrame, site: str) -> Figure:
 
 @styled
 def position_cdfs(errors: pd.DataFrame, site: str) -> Figure:
-    """Figures 6 and 10."""
-    figure, axes = panels(f"{site}: errors of the position regressors", size=(6.5, 3.6))
+    """Laska's Figures 6 and 10."""
+    figure, axes = panels(f"{site}: errors of the position regressors", size=(8, 3.6))
     _cdf(axes[0], errors, "2D error (m)", max(errors["error"].quantile(0.99), 1))
     shared_legend(figure, axes)
     return figure
@@ -53,7 +56,7 @@ def position_cdfs(errors: pd.DataFrame, site: str) -> Figure:
 
 @styled
 def acs_by_epoch(scores: pd.DataFrame, site: str) -> Figure:
-    """Figures 7 and 11: a panel for each λ. Bands span the seeds, and a ring marks the highest score."""
+    """Laska's Figures 7 and 11: a panel for each λ. Bands span the seeds, and a ring marks the choice."""
     groups = scores.groupby("lambda")
     figure, axes = panels(
         f"{site}: ACS of each segmentation", 1, groups.ngroups, (2 + 2.9 * groups.ngroups, 3.4)
@@ -86,48 +89,6 @@ def acs_by_epoch(scores: pd.DataFrame, site: str) -> Figure:
 
 
 @styled
-def acs_example(example: Mapping[str, Any], room: tuple[float, float], scores: pd.DataFrame) -> Figure:
-    """Figure 2: made-up segmentations with their F1, and which of them scores highest at each λ."""
-    figure, axes = panels(
-        "A made-up room: λ decides which segmentation wins",
-        2,
-        len(example),
-        (8.5, 5.2),
-        height_ratios=[1, 1.5],
-    )
-    grid = axes[0].get_gridspec()
-    for panel in axes[len(example) :]:
-        panel.remove()
-    curves, winner = figure.add_subplot(grid[1, :]), scores.idxmax(axis=1)
-    for panel, colour, (name, f1) in zip(axes, PALETTE, example.items(), strict=False):
-        xs, ys = (
-            np.linspace(0, side, cells + 1) for side, cells in zip(room, np.shape(f1)[::-1], strict=True)
-        )
-        panel.pcolormesh(
-            xs, ys, np.ones_like(f1), facecolors=(*colour, 0.3), edgecolors="black", linewidth=0.8
-        ).set_array(None)
-        for (row, column), value in np.ndenumerate(f1):
-            panel.text(
-                xs[column : column + 2].mean(),
-                ys[row : row + 2].mean(),
-                f"{value:.2f}",
-                ha="center",
-                va="center",
-            )
-        panel.set(title=f"{name}: F1 of each area", aspect="equal", xlabel="x (m)", ylabel="y (m)")
-        span = winner.index[winner == name]
-        curves.plot(
-            scores[name], color=colour, label=f"{name}: best for λ from {span.min():.2f} to {span.max():.2f}"
-        )
-        curves.fill_between(
-            scores.index, scores[name], where=winner == name, color=colour, alpha=0.3, linewidth=0
-        )
-    curves.set(xlabel="λ", ylabel="ACS", xlim=(0, 1), ylim=(0, 1))
-    curves.legend()
-    return figure
-
-
-@styled
 def dots(
     table: pd.DataFrame, rows: str, value: str, xlabel: str, title: str, columns: str | None = None
 ) -> Figure:
@@ -152,5 +113,62 @@ def dots(
         )
         panel.set(title=name, xlabel=xlabel, ylabel="")
         panel.grid(color="0.92")
+    shared_legend(figure, axes)
+    return figure
+
+
+@styled
+def cascade_tree(survey: Survey) -> Figure:
+    """Klus's Figure 1: the models that a cascade trains on this survey, and the scans that each sees."""
+    floors = survey.labels.groupby(["building", "floor"]).size()
+    figure, (panel,) = panels(
+        f"{survey.title}: the models of a cascade", size=(8.5, 1.3 + 0.36 * len(floors))
+    )
+
+    def box(column: int, row: float, text: str, colour: tuple, parent: float | None = None) -> None:
+        frame = {"boxstyle": "round,pad=0.3", "facecolor": (*colour, 0.25), "edgecolor": colour}
+        panel.text(column, row, text, ha="center", va="center", bbox=frame)
+        if parent is not None:
+            panel.annotate(
+                "",
+                (column - 0.27, row),
+                (column - 0.73, parent),
+                arrowprops={"arrowstyle": "->", "color": "0.4"},
+            )
+
+    rows = pd.Series(np.arange(len(floors)), floors.index)
+    box(0, rows.mean(), f"whole site\n{len(survey)} scans", BLUE)
+    for building, inside in rows.groupby("building"):
+        box(1, inside.mean(), f"building {building}\n{floors[building].sum()} scans", ORANGE, rows.mean())
+        for (_, floor), row in inside.items():
+            box(2, row, f"floor {floor}: {floors[building, floor]} scans", GREEN, inside.mean())
+    for column, stage in enumerate(["1. Which building?", "2. Which floor?", "3. Where on it?"]):
+        panel.text(column, -1.1, stage, ha="center", va="center", weight="bold")
+    panel.set(xlim=(-0.4, 2.4), ylim=(len(floors) - 0.3, -1.5))
+    panel.set_axis_off()
+    return figure
+
+
+@styled
+def prediction_times(rows: pd.DataFrame, site: str) -> Figure:
+    """Klus's Figure 2: time per test scan against training scans. With few data sets, bars and no trend."""
+    searches = {"brute_force_s": "k-NN by scikit-learn's brute force", "predict_s": "k-NN by adaloc's search"}
+    figure, axes = panels(f"{site}: prediction time", 1, 2, (9.5, 3.8), sharey=True)
+    rows = rows.dropna(subset=list(searches))
+    palette = colours(rows["model"])
+    for panel, (column, search) in zip(axes, searches.items(), strict=True):
+        times = rows.assign(each=1e6 * rows[column] / rows["scans"])
+        if rows["dataset"].nunique() < TREND_SETS:
+            times["size"] = times["dataset"] + "\n" + times["train"].astype(str)
+            sns.barplot(times, x="size", y="each", hue="model", palette=palette, saturation=1, ax=panel)
+        else:
+            for (model, own), marker in zip(times.groupby("model", sort=False), cycle("sDo^v")):
+                line = np.polyfit(np.log(own["train"]), np.log(own["each"]), 1)
+                span = np.array([own["train"].min(), own["train"].max()])
+                panel.loglog(
+                    span, np.exp(np.polyval(line, np.log(span))), color=palette[model], linewidth=0.8
+                )
+                panel.plot(own["train"], own["each"], marker, color=palette[model], mfc="none", label=model)
+        panel.set(title=search, xlabel="training scans", ylabel="time per test scan (µs)")
     shared_legend(figure, axes)
     return figure

@@ -1,0 +1,52 @@
+"""The models that an experiment is given: a paper's names, "module:Class", or estimators."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sklearn.base import BaseEstimator, is_classifier
+
+from adaloc.errors import unknown
+from adaloc.jobs import resolve_model
+from adaloc.methods.area_models import AREA_MODELS
+from adaloc.methods.stages import CLASSIFIERS, takes_features
+
+
+def named_models(models: Any, papers: Mapping[str, Any]) -> dict[str, Any]:
+    """Estimators by label, from one model, a list, or a mapping of labels to models. None is all `papers`."""
+    if models is None:
+        return dict(papers)
+    if not isinstance(models, Mapping):
+        listed = models if isinstance(models, list | tuple) else [models]
+        models = {label(model): model for model in listed}
+    if not models:
+        raise unknown("model", "", papers)
+    return {name: _estimator(model, papers) for name, model in models.items()}
+
+
+def own_models(*given: Any) -> dict[str, Any]:
+    """The user's own among these models or lists of models, by label: those that neither paper names."""
+    papers = AREA_MODELS | CLASSIFIERS
+    named = [named_models(models, papers) for models in given if models]
+    return {name: model for models in named for name, model in models.items() if name not in papers}
+
+
+def label(model: Any) -> str:
+    """What tables call a model."""
+    if isinstance(model, str | BaseEstimator):
+        return " ".join(str(model).split())
+    return type(model).__name__
+
+
+def _estimator(model: Any, papers: Mapping[str, Any]) -> Any:
+    if hasattr(model, "fit"):
+        return model
+    if str(model) in papers:
+        return papers[model]
+    if ":" in str(model):
+        return resolve_model(model)
+    raise unknown("model", model, papers)
+
+
+def classifies(model: Any) -> bool:
+    """True for a scikit-learn classifier. Every other model gives positions."""
+    return takes_features(model) and is_classifier(model)
