@@ -1,5 +1,6 @@
 """Plots take result tables or shapes and return a Matplotlib figure. They train nothing."""
 
+from adaloc.plots.benchmark import error_cdfs, save_vector
 from adaloc.plots.charts import acs_by_epoch, area_cdfs, cascade_tree, dots, position_cdfs, prediction_times
 from adaloc.plots.maps import coverage_by_epoch, f1_map, map_panels, merge_stages, segmentations
 from adaloc.plots.style import PALETTE, panels, sliders, styled
@@ -11,12 +12,14 @@ __all__ = [
     "cascade_tree",
     "coverage_by_epoch",
     "dots",
+    "error_cdfs",
     "f1_map",
     "map_panels",
     "merge_stages",
     "panels",
     "position_cdfs",
     "prediction_times",
+    "save_vector",
     "segmentations",
     "sliders",
     "styled",
