@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import csr_array
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_regressor
 from sklearn.svm import SVC
 
 from adaloc.errors import check_fitted, unknown
@@ -46,7 +46,7 @@ class _Network(BaseEstimator):
         self.kind, self.epochs, self.patience = kind, epochs, patience
         self.l2, self.random_state = l2, random_state
 
-    def _train(self, features: Any, targets: np.ndarray, loss: str) -> Self:
+    def _train(self, features: Any, targets: np.ndarray) -> Self:
         if self.kind not in ("DNN", "CNN"):
             raise unknown("network", self.kind, ["DNN", "CNN"])
         from adaloc.methods import networks
@@ -54,7 +54,7 @@ class _Network(BaseEstimator):
         l2 = TABLE_2.penalty / (2 * len(features)) if self.l2 is None else self.l2
         settings, rng = TABLE_2._replace(epochs=self.epochs), np.random.default_rng(self.random_state)
         self.model_, self.epochs_ = networks.train(
-            self.kind, np.asarray(features), targets, loss, settings, l2, self.patience, rng
+            self.kind, np.asarray(features), targets, is_regressor(self), settings, l2, self.patience, rng
         )
         return self
 
@@ -69,7 +69,7 @@ class NetworkClassifier(ClassifierMixin, _Network):
 
     def fit(self, features: Any, classes: Any) -> Self:
         self.classes_, codes = np.unique(classes, return_inverse=True)
-        return self._train(features, np.eye(len(self.classes_))[codes], "cross-entropy")
+        return self._train(features, np.eye(len(self.classes_))[codes])
 
     def predict(self, features: Any) -> np.ndarray:
         best = self._outputs(features).argmax(axis=1)
@@ -82,7 +82,7 @@ class NetworkRegressor(RegressorMixin, _Network):
     def fit(self, features: Any, points: Any) -> Self:
         points = np.asarray(points, dtype=float)
         self.centre_, self.scale_ = points.mean(axis=0), np.sqrt(points.var(axis=0).mean()) or 1
-        return self._train(features, (points - self.centre_) / self.scale_, "squared error")
+        return self._train(features, (points - self.centre_) / self.scale_)
 
     def predict(self, features: Any) -> np.ndarray:
         return self._outputs(features) * self.scale_ + self.centre_

@@ -1,7 +1,13 @@
-"""The Keras networks of Laska et al. (section 5.2, Table 2). Only this module imports TensorFlow."""
+"""The Keras networks of Laska et al. (section 5.2, Table 2). Only this module imports TensorFlow.
+
+`architecture` has the layers. `train` does what `Model.fit` would, with Adam and early stopping, but runs
+each epoch as one graph, which all fits of about the same shape share.
+"""
 
 import os
+import platform
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -10,6 +16,9 @@ import numpy as np
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ["KERAS_BACKEND"] = "tensorflow"
+if platform.machine() in ("x86_64", "AMD64"):
+    # oneDNN halves the time of a step, but TensorFlow only chooses it on processors with AVX-512.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 # TensorFlow greets on standard error before it reads its own log level, so that is closed meanwhile.
 with Path(os.devnull).open("w") as _nowhere, os.fdopen(os.dup(2), "w") as _stderr:
@@ -27,6 +36,10 @@ with suppress(RuntimeError):
 
 VALIDATION_SHARE = 0.15
 _BUILDING = Lock()  # Keras keeps global state while it builds a model
+
+
+def _image_side(inputs: int) -> int:
+    return max(4, int(np.ceil(np.sqrt(inputs))))
 
 
 def architecture(
@@ -47,7 +60,7 @@ def architecture(
             stack.append(weighted(layers.Dense, settings.hidden_units, activation="relu"))
             stack.append(layers.Dropout(settings.dropout, seed=seed()))
     else:
-        side = max(4, int(np.ceil(np.sqrt(inputs))))
+        side = _image_side(inputs)
         stack += [layers.Reshape((inputs, 1)), layers.ZeroPadding1D((0, side**2 - inputs))]
         stack.append(layers.Reshape((side, side, 1)))
         for block in ((16, 16), (8,)):
@@ -59,36 +72,6 @@ def architecture(
     return keras.Sequential([*stack, weighted(layers.Dense, outputs)])
 
 
-def _epoch_function(model: keras.Model, loss: Any, settings: Any, l2: float) -> Any:
-    """A whole epoch as one graph, each step a fused Adam update. `Model.fit` leaves it every batch."""
-    weights = [variable.value for variable in model.trainable_variables]
-    moments = [(tf.Variable(tf.zeros_like(w)), tf.Variable(tf.zeros_like(w))) for w in weights]
-    size = settings.batch
-
-    def epoch(features: tf.Tensor, targets: tf.Tensor, done: tf.Tensor) -> tf.Tensor:
-        def step(start: tf.Tensor, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            with tf.GradientTape() as tape:
-                error = loss(
-                    targets[start : start + size], model(features[start : start + size], training=True)
-                )
-            count += 1
-            powers = {"beta1_power": 0.9**count, "beta2_power": 0.999**count}
-            for weight, (m, v), gradient in zip(weights, moments, tape.gradient(error, weights), strict=True):
-                if weight.shape.rank > 1:  # biases are not penalized
-                    gradient += 2 * l2 * weight
-                tf.raw_ops.ResourceApplyAdam(
-                    var=weight.handle, m=m.handle, v=v.handle, grad=gradient, lr=settings.learning_rate,
-                    beta1=0.9, beta2=0.999, epsilon=1e-7, **powers,
-                )  # fmt: skip
-            return start + size, count
-
-        rows = tf.shape(features)[0]
-        return tf.while_loop(lambda start, _: start < rows, step, (0, done), parallel_iterations=1)[1]
-
-    tables = [tf.TensorSpec(shape) for shape in (model.input_shape, model.output_shape)]
-    return tf.function(epoch, autograph=False).get_concrete_function(*tables, tf.TensorSpec(()))
-
-
 def _cross_entropy(targets: tf.Tensor, outputs: tf.Tensor) -> tf.Tensor:
     return tf.reduce_mean(tf.nn.softmax_cross_entropy_with_logits(targets, outputs))
 
@@ -97,31 +80,103 @@ def _squared_error(targets: tf.Tensor, outputs: tf.Tensor) -> tf.Tensor:
     return tf.reduce_mean(tf.square(targets - outputs))
 
 
+@cache
+def _epoch_graph(kind: str, inputs: int, outputs: int, regression: bool, settings: Any) -> tuple[Any, list]:
+    """One epoch of any model of this shape, and the shapes of its weights. Tracing costs as much as a fit."""
+    model = architecture(kind, inputs, outputs, settings, np.random.default_rng(0))
+    loss = _squared_error if regression else _cross_entropy
+
+    def step(state: list, features: tf.Tensor, targets: tf.Tensor, l2: tf.Tensor, count: tf.Tensor) -> None:
+        weights, means, squares, seeds = state
+        values = [weight.read_value() for weight in weights]
+        with tf.GradientTape() as tape:
+            tape.watch(values)
+            found, next_seeds = model.stateless_call(
+                values, [*map(tf.identity, seeds)], features, training=True
+            )
+            error = loss(targets, found)
+        gradients = [
+            gradient + 2 * l2 * value if value.shape.rank > 1 else gradient  # biases are not penalized
+            for value, gradient in zip(values, tape.gradient(error, values), strict=True)
+        ]
+        adam = {"lr": settings.learning_rate, "beta1": 0.9, "beta2": 0.999, "epsilon": 1e-7}
+        adam |= {"beta1_power": 0.9**count, "beta2_power": 0.999**count}
+        with tf.control_dependencies(gradients):  # a weight that is still being read would be copied
+            for weight, m, v, gradient in zip(weights, means, squares, gradients, strict=True):
+                tf.raw_ops.ResourceApplyAdam(var=weight.handle, m=m.handle, v=v.handle, grad=gradient, **adam)
+        for seed, value in zip(seeds, next_seeds, strict=True):
+            seed.assign(value)
+
+    def epoch(
+        state: list, tables: list, rows: tf.Tensor, validation: tf.Tensor, l2: tf.Tensor, steps: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        def batch(start: tf.Tensor, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            features, targets = (tf.gather(table, rows[start : start + settings.batch]) for table in tables)
+            step(state, features, targets, l2, count + 1)
+            return start + settings.batch, count + 1
+
+        steps = tf.while_loop(
+            lambda start, _: start < tf.size(rows), batch, (0, steps), parallel_iterations=1
+        )[1]
+        features, targets = (tf.gather(table, validation) for table in tables)
+        weights, seeds = ([*map(tf.identity, variables)] for variables in (state[0], state[-1]))
+        return steps, loss(targets, model.stateless_call(weights, seeds, features)[0])
+
+    state = _state(model.get_weights(), model)
+    tables = [tf.TensorSpec((None, width)) for width in (inputs, outputs)]
+    rows, number = tf.TensorSpec((None,), tf.int64), tf.TensorSpec(())
+    graph = tf.function(epoch, autograph=False).get_concrete_function(
+        state, tables, rows, rows, number, number
+    )
+    return graph, [weight.shape for weight in model.weights]
+
+
+def _state(weights: list[np.ndarray], model: keras.Model) -> list[list[tf.Variable]]:
+    """What training changes: the weights, Adam's two moments, and the seeds of the model's dropout."""
+    zeros = [np.zeros_like(weight) for weight in weights]
+    seeds = [seed.numpy() for seed in model.non_trainable_variables]
+    return [[tf.Variable(array) for array in arrays] for arrays in (weights, zeros, zeros, seeds)]
+
+
+def _padded(array: np.ndarray, shape: tuple[int, ...], value: float = 0) -> np.ndarray:
+    result = np.full(shape, value, np.float32)
+    result[*map(slice, array.shape)] = array
+    return result
+
+
 def train(
-    kind: str, features: np.ndarray, targets: np.ndarray, loss_name: str, settings: Any, l2: float,
+    kind: str, features: np.ndarray, targets: np.ndarray, regression: bool, settings: Any, l2: float,
     patience: int | None, rng: np.random.Generator,
 ) -> tuple[keras.Model, int]:  # fmt: skip
-    """The trained model, and the epoch that its weights are from."""
-    loss = _squared_error if loss_name == "squared error" else _cross_entropy
-    features, targets = features.astype(np.float32), targets.astype(np.float32)
-    held = max(1, round(VALIDATION_SHARE * len(features))) if patience else 0
-    validation, rows = np.split(rng.permutation(len(features)), [held])
+    """The trained model, and the epoch that its weights are from. Classes are one-hot rows of `targets`."""
+    (size, inputs), outputs = features.shape, targets.shape[1]
+    held = max(1, round(VALIDATION_SHARE * size)) if patience else 0
+    validation, rows = np.split(rng.permutation(size), [held])
+    # Shapes are rounded up, with inputs that are always 0 and classes that never win. Neither learns.
+    wide_inputs = inputs + -inputs % 64 if kind == "DNN" else _image_side(inputs) ** 2
+    wide_outputs = outputs if regression else outputs + -outputs % 32
     with _BUILDING:
-        model = architecture(kind, features.shape[1], targets.shape[1], settings, rng)
-        run_epoch = _epoch_function(model, loss, settings, l2)
-        forward = tf.function(lambda batch: model(batch), autograph=False).get_concrete_function(
-            tf.TensorSpec(model.input_shape)
-        )
-    steps, least, best, best_epoch = tf.constant(0.0), np.inf, None, settings.epochs
+        model = architecture(kind, inputs, outputs, settings, rng)
+        run_epoch, shapes = _epoch_graph(kind, wide_inputs, wide_outputs, regression, settings)
+    *others, last_bias = best = model.get_weights()
+    state = _state([*map(_padded, others, shapes), _padded(last_bias, shapes[-1], -1e9)], model)
+    tables = [
+        tf.constant(_padded(features, (size, wide_inputs))),
+        tf.constant(_padded(targets, (size, wide_outputs))),
+    ]
+
+    steps, least, best_epoch = tf.constant(0.0), np.inf, 0
     for epoch in range(1, settings.epochs + 1):
         rows = rng.permutation(rows)
-        steps = run_epoch(tf.constant(features[rows]), tf.constant(targets[rows]), steps)
-        if patience:
-            error = float(loss(targets[validation], forward(tf.constant(features[validation]))))
-            if error < least:
-                least, best, best_epoch = error, model.get_weights(), epoch
-            elif epoch - best_epoch >= patience:
-                break
-    if best is not None:
-        model.set_weights(best)
+        checked = validation if patience else rows[:1]
+        steps, error = run_epoch(
+            state, tables, tf.constant(rows), tf.constant(checked), tf.constant(l2, tf.float32), steps
+        )
+        if not patience or float(error) < least:
+            least, best, best_epoch = float(error), [weight.numpy() for weight in state[0]], epoch
+        elif epoch - best_epoch >= patience:
+            break
+    model.set_weights(
+        [wide[*map(slice, weight.shape)] for wide, weight in zip(best, model.weights, strict=True)]
+    )
     return model, best_epoch
