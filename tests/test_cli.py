@@ -1,6 +1,7 @@
 """The commands, as a user types them."""
 
 import io
+import os
 import subprocess
 import sys
 
@@ -52,15 +53,6 @@ def test_commands_fit_a_folder_in_degrees_and_locate_bare_scans(survey, tmp_path
         run("fit", tmp_path / "new.csv", "-o", tmp_path / "new.csv")
 
 
-def test_predict_imports_neither_tensorflow_nor_scikit_learn(survey, model):
-    survey.rss[:3].to_csv(scans := model.with_name("new.csv"), index=False)
-    script = (
-        "import sys; from adaloc.cli import app; app(standalone_mode=False); "
-        "assert not {'tensorflow', 'keras', 'sklearn', 'matplotlib'} & set(sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", script, "predict", model, scans], check=True, capture_output=True)
-
-
 def test_check_shows_a_misplaced_plan(tmp_path):
     east = np.arange(40) % 20
     table = pd.DataFrame({"east": east, "y": 1, "floor": np.repeat([-1, 3], 20), "building": "$\\x$ <b>"})
@@ -88,3 +80,66 @@ def test_check_shows_a_misplaced_plan(tmp_path):
 def test_options_that_make_no_sense_are_explained(line, message):
     with pytest.raises(InputError, match=message):
         run(*line.split())
+
+
+def test_run_hands_its_options_to_the_notebooks(monkeypatch, tmp_path):
+    steps = []
+    monkeypatch.setattr("adaloc.running.runs.run_and_report", lambda given, _: steps.extend(given))
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    reading = "--column X=east --column time= --floor-name M=1 --not-heard 0 --not-heard -100 --split train"
+    line = f"run 01 --survey a --test b --plan c --layer d --floor -1 --keep-outliers --vector {reading}"
+    run(*line.split(), "--out", tmp_path)
+    shared = {"columns": {"x": "east", "time": None}, "floors": {"M": 1}, "not_heard": [0, -100]}
+    assert steps[0].parameters == {
+        "survey": {"path": ["a"], "split": "train", **shared},
+        "test": {"path": "b", "split": None, "coordinates": None, **shared},
+        "plan": {"path": "c", "layer": "d"},
+        "floor": "-1",
+        "keep_outliers": True,
+    }
+    assert os.environ["ADALOC_VECTOR"] == "1"
+
+
+def test_benchmark_scores_a_module_in_this_folder_and_reports_a_failure(survey, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "my_models.py").write_text(
+        "from sklearn.dummy import DummyRegressor as Middle\n"
+        "class Broken:\n    def fit(self, rss, labels): 1 / 0\n    def predict(self, rss): pass\n"
+    )
+    table = survey.labels.join(survey.rss)
+    table[:120].to_csv("site.csv", index=False)
+    table[120:].to_csv("later.csv", index=False)
+    line = (
+        "benchmark my_models:Middle my_models:Broken --survey site.csv --test later.csv --baseline 1NN -o o"
+    )
+    result = run(*line.split())
+    points = table[["x", "y", "z"]]
+    expected = np.linalg.norm(points[120:] - points[:120].mean(), axis=1).mean()
+    scores = pd.read_csv("o/scores.csv", index_col="model")
+    assert scores.error_3d["Middle"] == pytest.approx(expected, rel=1e-4)
+    assert result.exit_code == 1 and "ZeroDivisionError" in result.stdout
+
+
+def test_check_makes_no_claim_about_a_plan_without_an_outline(survey, tmp_path, monkeypatch):
+    survey.labels.join(survey.rss)[:40].to_csv(tmp_path / "s.csv", index=False)
+    monkeypatch.setattr(adaloc, "read_plan", lambda **_: adaloc.FloorPlan(np.array([[0.0, 0, 9, 0]])))
+    output = run("check", tmp_path / "s.csv", "--plan", "one-wall.csv", "--out", tmp_path).stdout
+    assert "enclose no ground" in output and "outside" not in output and "%" not in output
+
+
+def in_cp1252(*arguments):
+    line = [sys.executable, "-X", "importtime", "-m", "adaloc", *arguments]
+    return subprocess.run(
+        line, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True, check=True
+    )
+
+
+def test_predict_loses_no_character_and_imports_nothing_heavy(survey, model):
+    survey.rss[:3].to_csv(scans := model.with_name("new.csv"), index=False)
+    done = in_cp1252("predict", model, scans)
+    assert pd.read_csv(io.BytesIO(done.stdout)).building.tolist() == ["东楼"] * 3
+    imported = set(done.stderr.decode("cp1252").split())
+    assert "pandas" in imported
+    assert not {"tensorflow", "keras", "sklearn", "matplotlib", "scipy.stats", "scipy.spatial"} & imported
+    assert b"--lam" in in_cp1252("fit", "--help").stdout

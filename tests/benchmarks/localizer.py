@@ -17,7 +17,7 @@ import pandas as pd
 from sklearn.neighbors import KNeighborsRegressor
 
 import adaloc
-from adaloc.experiments.localizer_scores import best_known
+from adaloc.experiments.benchmark import PUBLIC_SETS
 from adaloc.folders import data_folder
 from adaloc.sources.datasets import DATASETS
 
@@ -70,7 +70,7 @@ def measure(name: str) -> dict[str, float]:
 
 def main() -> None:
     at_hand = [
-        name for name in best_known() if all((data_folder() / file).exists() for file in DATASETS[name].files)
+        name for name in PUBLIC_SETS if all((data_folder() / file).exists() for file in DATASETS[name].files)
     ]
     names = ["office", *at_hand, LARGE]
     with get_context("spawn").Pool(1, maxtasksperchild=1) as pool:

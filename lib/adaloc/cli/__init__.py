@@ -10,7 +10,17 @@ from typing import Any
 import click
 
 from adaloc.cli.localize import check, fit, predict
-from adaloc.cli.options import JOBS, PATH, PLAN, READING, given, parameters, plan_arguments, vector
+from adaloc.cli.options import (
+    JOBS,
+    PATH,
+    PLAN,
+    READING,
+    given,
+    keep_outliers,
+    parameters,
+    plan_arguments,
+    vector,
+)
 from adaloc.errors import InputError
 
 app = click.Group("adaloc", [check, fit, predict], help="Wi-Fi fingerprint indoor localization.")
@@ -67,6 +77,7 @@ OWN_FILES = [
 @click.option("--building", help="The building for LDCE.")
 @click.option("--floor", help="The floor for LDCE; by default the best covered.")
 @click.option("--out", "-o", type=PATH, help="A new folder; by default one in runs/.")
+@keep_outliers
 def run(notebooks: tuple[str, ...], parameters: dict[str, Any], out: Path | None, **options: Any) -> None:
     """Run the paper notebooks, and write one HTML report.
 
@@ -76,7 +87,7 @@ def run(notebooks: tuple[str, ...], parameters: dict[str, Any], out: Path | None
 
     if options["site"] and options["survey"]:
         raise InputError("Give either --site or --survey.")
-    named = {name: options[name] for name in ("site", "building", "floor")}
+    named = {name: options[name] for name in ("site", "building", "floor", "keep_outliers")}
     named |= _own_files(options) | {"plan": plan_arguments(options)}
     steps = runs.plan_run(
         list(notebooks), {name: value for name, value in named.items() if value} | parameters
@@ -99,6 +110,59 @@ def paper(notebooks: tuple[str, ...], parameters: dict[str, Any], out: Path, **o
     print(out / "report.html")
 
 
+@app.command()
+@click.argument("models", nargs=-1)
+@click.option(
+    "--dataset",
+    "--datasets",
+    multiple=True,
+    metavar="NAMES",
+    help="Registered sets, as in DSI2,TUT5. Repeatable.",
+)
+@click.option(
+    "--baseline",
+    "baselines",
+    multiple=True,
+    metavar="NAME",
+    help="In place of the usual four. Repeat for each.",
+)
+@click.option(
+    "--protocol", help="official (the default), positions, walks, devices, dates or 'access points'."
+)
+@click.option("--seeds", type=click.IntRange(1), default=1, help="How many seeds to repeat the fits with.")
+@click.option("--out", "-o", type=PATH, help="A new folder; by default one in runs/.")
+@keep_outliers
+def benchmark(
+    models: tuple[str, ...], dataset: tuple[str, ...], seeds: int, out: Path | None, **options: Any
+) -> None:
+    """Compare your models with the baselines, and write tables, CDFs and a report.
+
+    MODELS are named as mymodule:Model; the module is installed, or lies in the current folder. They are
+    scored on --dataset and --survey, by default on the 12 public sets. If one fails, the exit status is 1.
+    """
+    import adaloc
+    from adaloc.running.runs import new_folder
+    from adaloc.sources.datasets import registered
+    from adaloc.sources.sites import read_own
+
+    names = [registered(name.strip()) for names in dataset for name in names.split(",")]
+    sets: dict[str, Any] = {name: name for name in names}
+    if files := _own_files(options):
+        own = read_own(**files, keep_outliers=options["keep_outliers"])
+        sets[own[0].name] = own
+        sys.stderr.writelines(f"{note}\n" for survey in own for note in survey.notes)
+    chosen = {"datasets": sets, "baselines": options["baselines"], "protocol": options["protocol"]}
+    _configure(options)
+    folder = new_folder(out)
+    result = adaloc.benchmark(
+        models, seeds=range(seeds), **{name: value for name, value in chosen.items() if value}
+    )
+    print(f"{result}\n\n{result.save(folder)}")
+    if len(result.failures):
+        sys.exit(1)
+
+
+benchmark.params += OWN_FILES + JOBS
 run.params += OWN_FILES + PLAN + JOBS
 paper.params += JOBS
 

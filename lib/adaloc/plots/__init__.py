@@ -2,14 +2,17 @@
 
 from adaloc.plots.benchmark import error_cdfs, save_vector
 from adaloc.plots.charts import acs_by_epoch, area_cdfs, cascade_tree, dots, position_cdfs, prediction_times
+from adaloc.plots.localizer import answers, coverage, tilings
 from adaloc.plots.maps import coverage_by_epoch, f1_map, map_panels, merge_stages, segmentations
 from adaloc.plots.style import PALETTE, panels, sliders, styled
 
 __all__ = [
     "PALETTE",
     "acs_by_epoch",
+    "answers",
     "area_cdfs",
     "cascade_tree",
+    "coverage",
     "coverage_by_epoch",
     "dots",
     "error_cdfs",
@@ -23,4 +26,5 @@ __all__ = [
     "segmentations",
     "sliders",
     "styled",
+    "tilings",
 ]

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from adaloc.errors import InputError, UnavailableError
 from adaloc.experiments import klus
-from adaloc.experiments.localizer_scores import best_known
+from adaloc.experiments.benchmark import PUBLIC_SETS as SCORED_SETS
 from adaloc.jobs import RESUMING_SINCE
 from adaloc.running.notebooks import find
 from adaloc.running.report import write_report
@@ -39,7 +39,7 @@ def paper_steps(staged: Path) -> list[Step]:
         *(Step(find(name), floor | SEEDS, label) for name in ("02", "03") for label, floor in FLOORS.items()),
         Step(find("03"), tampere | SEEDS | {"walls": False}, "tampere-0-without-walls"),
         Step(find("05"), tampere | SEEDS | {"datasets": PUBLIC_SETS} | STRICT_MODELS),
-        Step(find("06"), tampere | SEEDS | {"datasets": list(best_known()), "rival": "DNN", "folds": 5}),
+        Step(find("06"), tampere | SEEDS | {"datasets": list(SCORED_SETS), "rival": "DNN", "folds": 5}),
         Step(find("07"), tampere),
         *(Step(find("01"), floor, label) for label, floor in FLOORS.items()),
         Step(find("08"), {"figures": staged.as_posix()}),
