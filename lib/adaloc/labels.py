@@ -89,6 +89,23 @@ def in_order(labels: Any, index: pd.Index | None) -> Any:
     return labels.loc[index]
 
 
+def predictions(columns: Mapping[str, Any], index: pd.Index | None) -> pd.DataFrame:
+    """A model's answers, with the scans' index. If they had none, `given_index` will know."""
+    found = pd.DataFrame(columns, index=index, copy=False)
+    if index is None:
+        found.attrs["numbered"] = True
+    return found
+
+
+def given_index(found: Any) -> pd.Index | None:
+    """The index of predictions, unless they have none or a model only numbered them."""
+    if not isinstance(found, pd.DataFrame):
+        return None
+    return (
+        None if found.attrs.get("numbered") and found.index.equals(pd.RangeIndex(len(found))) else found.index
+    )
+
+
 def floor_level(name: object, given: Mapping[str, int] | None = None) -> float:
     """What a floor's name says: G is 0, B1 is −1, and 3F or "Level 3" is 3. NaN if it says no number."""
     text = str(name).strip().lower()

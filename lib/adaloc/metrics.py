@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from adaloc.errors import InputError
-from adaloc.labels import PLACE, as_table, complete_labels, floor_level, in_order
+from adaloc.labels import PLACE, as_table, complete_labels, floor_level, given_index, in_order
 
 EVAAL_FLOOR, EVAAL_BUILDING, IPIN_FLOOR = 4.0, 50.0, 15.0  # penalties in m
 ONE_SPOT = 1.0  # m; a site smaller than this gives no scale for what a missing answer costs
@@ -14,7 +14,7 @@ ONE_SPOT = 1.0  # m; a site smaller than this gives no scale for what a missing 
 
 def _places(labels: Any, found: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
     """True and predicted places, row by row, with NaN for what was not given."""
-    truth = as_table(in_order(labels, found.index if isinstance(found, pd.DataFrame) else None))
+    truth = as_table(in_order(labels, given_index(found)))
     guess = as_table(found)
     if len(truth) != len(guess) or not len(truth):
         raise InputError(

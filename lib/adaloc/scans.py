@@ -219,8 +219,8 @@ class AccessPoints:
 
 
 def training_set(rss: Any, labels: Any, rooms_suffice: bool = False) -> tuple[Scans, pd.DataFrame]:
-    """Checked scans, and complete labels in the same order."""
-    scans = as_scans(rss)
+    """Checked scans, and complete labels in the same order. An array of labels gets the scans' index."""
+    scans, has_index = as_scans(rss), isinstance(labels, pd.DataFrame)
     labels = complete_labels(in_order(labels, scans.index), rooms_suffice)
     if len(scans) != len(labels):
         raise InputError(f"Found {len(scans)} scans but {len(labels)} labels. Give one label to a scan.")
@@ -231,4 +231,4 @@ def training_set(rss: Any, labels: Any, rooms_suffice: bool = False) -> tuple[Sc
             "x and y look like degrees: the survey is under 0.05 across. Give them in metres, or read the "
             "file with adaloc.read_survey, which projects the columns longitude and latitude."
         )
-    return scans, labels
+    return scans, labels if has_index or scans.index is None else labels.set_axis(scans.index)

@@ -132,7 +132,10 @@ class Comparison:
     def latex(self, metric: str | None = None) -> str:
         """`table` as a LaTeX float that needs no package. Each row's best is bold, the oracle aside."""
         metric = self._metric(metric)
-        cells, scores = self.table(metric).map(_latex), self._titled(self.scores(metric))
+        cells, scores = (
+            self.table(metric).map(lambda cell: _latex(cell).replace(" ", r"\,")),
+            self._titled(self.scores(metric)),
+        )
         scores = scores[scores["model"] != ORACLE].round(2)
         best = scores.groupby("dataset")["mean"].transform("max" if "hit" in metric else "min")
         for dataset, model in scores.loc[scores["mean"] == best, KEYS].itertuples(index=False):
@@ -149,11 +152,11 @@ class Comparison:
         lines = [" & ".join(row) + (r" \\ \hline" if at in rules else r" \\") for at, row in enumerate(rows)]
         return "\n".join(
             [
-                r"\begin{table*}\centering\footnotesize\setlength{\tabcolsep}{4pt}",
-                rf"\caption{{{_latex(self._caption(metric))}}}\smallskip",
-                rf"\begin{{tabular}}{{l{'r' * len(self.models)}}} \hline",
+                r"\begin{table*}\footnotesize\setlength{\tabcolsep}{4pt}\renewcommand{\arraystretch}{1.2}",
+                rf"\caption{{{_latex(self._caption(metric))}}}\medskip",
+                rf"\centerline{{\begin{{tabular}}{{l{'r' * len(self.models)}}} \hline",
                 *lines,
-                "\\end{tabular}\n\\end{table*}\n",
+                "\\end{tabular}}\n\\end{table*}\n",
             ]
         )
 

@@ -37,7 +37,7 @@ def grouped_half_width(values: np.ndarray, groups: np.ndarray) -> float:
 
     def studentized(sums: np.ndarray, sizes: np.ndarray, axis: int = -1) -> np.ndarray:
         mean = sums.sum(axis, keepdims=True) / sizes.sum(axis, keepdims=True)
-        return np.abs(sums.sum(axis)) / np.linalg.norm(sums - mean * sizes, axis=axis).clip(1e-300)
+        return np.abs(sums.sum(axis)) / np.linalg.norm(sums - mean * sizes, axis=axis).clip(1e-100)
 
     multiple = stats.t.ppf(0.975, len(sizes) - 1) * np.sqrt(len(sizes) / (len(sizes) - 1))
     # With few groups that differ from the rest, many resamples have no spread to divide by.

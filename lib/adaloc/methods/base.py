@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 from sklearn.base import BaseEstimator
 
 from adaloc.errors import check_fitted
+from adaloc.labels import predictions
 from adaloc.methods.representations import SignalTransformer
 from adaloc.metrics import mean_error
 from adaloc.projection import projection_of, with_degrees
@@ -47,7 +48,7 @@ class BaseLocalizer(BaseEstimator):
         classes, points = self._predict(signals)
         columns = dict(zip("xyz", points.T, strict=True))
         columns |= {"floor": self.floors_[classes[:, 1]], "building": self.buildings_[classes[:, 0]]}
-        return with_degrees(pd.DataFrame(columns, index=index, copy=False), self.projection_)
+        return with_degrees(predictions(columns, index), self.projection_)
 
     def score(self, rss: Any, labels: Any) -> float:
         """The mean 3D error, negated so that higher is better, as scikit-learn's searches expect."""

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from adaloc.plots.style import colours, panels, styled
 
-DASHES = ["-", "--", "-.", ":"]  # tell the curves apart in print
+DASHES = ["-", "--", "-.", (0, (4, 4)), ":", (0, (6, 1, 1, 1, 1, 1))]  # tell the curves apart in print
 
 
 @styled

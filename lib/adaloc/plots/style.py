@@ -22,6 +22,7 @@ MODEL_COLOURS = {
     "DNN": BLUE, "CNN": ORANGE, "SVM": GREEN, "k-NN (k=2)": RED, "k-NN (k=3)": PURPLE, "k-NN (k=5)": BROWN,
     "DNN (reg)": SKY, "1NN": RED, "W3NN": PURPLE, "NN → NN → 1NN": BLUE, "NN → NN → W3NN": SKY,
     "DT → DT → W3NN": GREEN, "Localizer": "black",
+    "tuned k-NN": GREEN, "cascade": SKY, "oracle k-NN": GREY,
 }  # fmt: skip
 # For letters that DejaVu lacks, such as Chinese ones: the usual fonts of Linux, Windows and macOS.
 _FALLBACK_FONTS = {
