@@ -11,7 +11,7 @@ from adaloc.folders import SHIPPED
 from adaloc.running import runs
 
 tables = runpy.run_path(SHIPPED / "docs" / "tables.py")
-PAGES = [*tables["pages"](), SHIPPED / "data" / "README.md"]
+PAGES = [*tables["PAGES"], SHIPPED / "data" / "README.md"]
 pytestmark = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(SHIPPED).as_posix())
 
 
@@ -21,7 +21,8 @@ def blocks(page, language):
 
 def test_quoted_figures_equal_the_tables(page):
     text = page.read_text("utf-8")
-    assert tables["refreshed"](text, tables["read"]) == text
+    assert tables["refreshed"](text) == text
+    assert tables["NOT_MEASURED"] not in text
 
 
 def test_links_lead_somewhere(page):

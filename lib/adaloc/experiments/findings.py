@@ -4,14 +4,15 @@ Each function of `FINDINGS` takes one table, and yields keys of published.csv wi
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import permutations
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
-from adaloc.experiments.statistics import half_width
+from adaloc.experiments.klus import FULL_WEIGHT
+from adaloc.experiments.statistics import mean_and_interval
 
 Findings = Iterator[tuple[str, Any]]
 
@@ -23,19 +24,26 @@ PLACE = ["dataset", "building", "floor"]
 def margins(rows: pd.DataFrame, value: str, unit: Sequence[str], lower: bool = False) -> pd.DataFrame:
     """Each model's `lead` over each other in `value`, paired by seed and by the `unit` columns.
 
-    `ci` is half its 95% interval, which joins the spread over seeds with that over units. Scans of one
-    `group` are not independent, and count together. With one seed and one unit, `ci` is infinite.
+    `ci` is half its 95% interval over the seeds and the units, or the `group`s of units if that is one of
+    the columns; it is infinite for a single unit. A sweep's rows weigh by their `scans`, as in its table.
     """
-    wide = rows.pivot_table(value, ["seed", *unit], "model", sort=False).astype(float)
+    keys = ["seed", *unit]
+    wide = rows.pivot_table(value, keys, "model", sort=False).astype(float)
+    if "scans" in rows:
+        weights = rows.groupby(keys)["scans"].first().clip(upper=FULL_WEIGHT)
+        wide = wide.reindex(weights.index.repeat(weights))
     pairs = []
-    for first, second in permutations(wide, 2):
+    for first, second in combinations(wide, 2):
         both = wide[[first, second]].dropna()
-        gap = (both[first] - both[second]) * (-1 if lower else 1)
-        groups = (gap - gap.mean()).groupby("group" if "group" in unit else list(unit))
-        parts = [half_width(gap.groupby("seed").mean()), half_width(groups.sum() / groups.size().mean())]
-        ci = np.inf if np.isnan(parts).all() else np.hypot(*np.nan_to_num(parts))
-        pairs.append((first, second, *both.mean(), gap.mean(), ci))
-    return pd.DataFrame(pairs, columns=["first", "second", "first_value", "second_value", "lead", "ci"])
+        gaps = (both[first] - both[second]).rename("gap").reset_index()
+        if "group" not in unit:
+            gaps["group"] = gaps.groupby(list(unit)).ngroup()
+        gap, ci = mean_and_interval(gaps, "gap")
+        own, other = both.groupby("seed").mean().mean()
+        lead = -gap if lower else gap
+        pairs += [(first, second, own, other, lead, ci), (second, first, other, own, -lead, ci)]
+    columns = ["first", "second", "first_value", "second_value", "lead", "ci"]
+    return pd.DataFrame(pairs, columns=columns).fillna({"ci": np.inf})
 
 
 def leaders(pairs: pd.DataFrame, without: Sequence[str] = ()) -> str:
@@ -83,10 +91,13 @@ def _regressor(scores: pd.DataFrame) -> Findings:
 
 def epochs(table: pd.DataFrame) -> Findings:
     """Section 6.3.2, by the paper's literal sum over whole polygons."""
-    table = table.assign(model=table["segmentation"])
+    table = table.assign(
+        model=table["segmentation"], acs=table["acs_literal"], covered=table["covered_literal"]
+    )
+    table = table.assign(run=table["seed"], seed=0)  # the runs are the only units here
     for (epoch, lam), rows in table.groupby(["epoch", "lambda"]):
         alone = rows["model"].nunique() == 1
-        chosen = rows["model"].iloc[0] if alone else leaders(margins(rows, "acs", ["epoch"]))
+        chosen = rows["model"].iloc[0] if alone else leaders(margins(rows, "acs", ["run"]))
         yield f"chosen/{epoch}/{lam:g}", chosen
     areas = table.pivot_table("areas", "epoch", "model", fill_value=0).sort_index(axis=1, key=stop_sizes)
     acs, added = table.pivot_table("acs", ["epoch", "lambda"], "model"), areas.loc[2] - areas.loc[1]
@@ -95,7 +106,7 @@ def epochs(table: pd.DataFrame) -> Findings:
     yield "first_40:80", areas["40:80"].gt(0).idxmax()
     yield "adds_most", added.idxmax()
     yield "add_alike", added["15:40"] == added["25:60"]
-    yield "finest_lower", leaders(margins(finer, "acs", ["epoch"], lower=True))
+    yield "finest_lower", leaders(margins(finer, "acs", ["run"], lower=True))
     yield "rise_3", not (acs.loc[3] <= acs.loc[2]).loc[[0.5, 1]].any(axis=None)
     yield "covers_most", table.pivot_table("covered", "epoch", "model").loc[5].idxmax()
     yield "granularities", areas.loc[5].diff().max() < 0

@@ -89,35 +89,6 @@ def acs_by_epoch(scores: pd.DataFrame, site: str) -> Figure:
 
 
 @styled
-def dots(
-    table: pd.DataFrame, rows: str, value: str, xlabel: str, title: str, columns: str | None = None
-) -> Figure:
-    """One value for each model on each row, as the mean and range over seeds."""
-    groups = list(table.groupby(columns, sort=False)) if columns else [("", table)]
-    height = 1.3 + 0.42 * table[rows].nunique()
-    figure, axes = panels(title, 1, len(groups), (4.5 + 2.5 * len(groups), height), sharex=True, sharey=True)
-    for panel, (name, part) in zip(axes, groups, strict=True):
-        sns.pointplot(
-            part,
-            x=value,
-            y=rows,
-            hue="model",
-            order=table[rows].unique(),
-            palette=colours(table["model"]),
-            errorbar=("pi", 100),
-            linestyle="none",
-            dodge=0.4 * (part["model"].nunique() > 1),
-            markersize=4,
-            err_kws={"linewidth": 1.2},
-            ax=panel,
-        )
-        panel.set(title=name, xlabel=xlabel, ylabel="")
-        panel.grid(color="0.92")
-    shared_legend(figure, axes)
-    return figure
-
-
-@styled
 def cascade_tree(survey: Survey) -> Figure:
     """Klus's Figure 1: the models that a cascade trains on this survey, and the scans that each sees."""
     floors = survey.labels.groupby(["building", "floor"]).size()
