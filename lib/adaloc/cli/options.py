@@ -69,6 +69,8 @@ PLAN = [
     Option(["--plan", "path"], metavar="FILE", help="A floor plan: CSV of segments, GIS, DXF or image."),
     Option(["--layer"], metavar="NAME", help="The plan's layer that holds the walls."),
     Option(["--extent"], metavar="XMIN,XMAX,YMIN,YMAX", help="Where the plan's edges lie."),
+    Option(["--unit"], metavar="m|cm|mm|ft|in", help="What the plan was drawn in, whatever it declares."),
+    Option(["--plan-floor"], metavar="NAME", help="The floor to take from a plan of several."),
 ]
 JOBS = [
     Option(["--jobs"], type=click.IntRange(1), help="Fits to run at once; by default one on each core."),
@@ -102,5 +104,6 @@ def plan_arguments(options: dict[str, Any]) -> dict[str, Any]:
     """The arguments of `read_plan`; none without --plan."""
     plan = given(options, PLAN)
     if plan and "path" not in plan:
-        raise InputError(f"--{next(iter(plan))} describes a floor plan. Give the plan with --plan FILE.")
-    return plan
+        option = next(iter(plan)).replace("_", "-")
+        raise InputError(f"--{option} describes a floor plan. Give the plan with --plan FILE.")
+    return {name.removeprefix("plan_"): value for name, value in plan.items()}

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,13 @@ class Dataset:
         return self.files + self.plan_files
 
 
+def _cached(reader: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    """A slow reader's result, kept with the finished fits. `fetch` has verified the files' contents."""
+    from adaloc.jobs import run_all
+
+    return run_all([partial(reader, *arguments, **options)], "Reading", timed=True)[0]
+
+
 def _mat(path: Any) -> Split:
     from adaloc.readers.surveys.benchmark import read_mat
 
@@ -73,8 +81,10 @@ def _crowdsourced(path: Any, *logs: Any) -> Split:
 def _months(*paths: Path) -> Split:
     """Each month has signals, positions and times for training, and then the same three for the test."""
 
+    from pyarrow import csv
+
     def survey(month: int, signals: Path, positions: Path, times: Path) -> Survey:
-        dbm = np.loadtxt(signals, delimiter=",")
+        dbm = csv.read_csv(signals, csv.ReadOptions(autogenerate_column_names=True)).to_pandas().to_numpy()
         names = [f"WAP{column + 1:03}" for column in range(dbm.shape[1])]
         labels = pd.read_csv(positions, names=["x", "y", "floor"]).assign(
             time=pd.to_datetime(times.read_text("utf-8").split(), format="%Y%m%d%H%M%S%f"), month=month
@@ -89,7 +99,7 @@ def _walks(*logs: Path) -> Split:
     """Every fifth walk is for the test, in order of file name and from the first."""
     from adaloc.readers.surveys import read_survey
 
-    survey = read_survey(list(logs))
+    survey = _cached(read_survey, list(logs))
     walk = survey.labels["walk"]
     test = walk.isin(sorted(walk.unique())[::5])
     return survey.take(~test), survey.take(test)
@@ -98,14 +108,14 @@ def _walks(*logs: Path) -> Split:
 def _tampere_plan(building: Any, floor: Any) -> FloorPlan:
     from adaloc.readers.plans import read_plan
 
-    return read_plan(fetch(f"{int(floor) + 1}OG.png"), extent=(0, 200, 0, 80))
+    return _cached(read_plan, fetch(f"{int(floor) + 1}OG.png"), extent=(0, 200, 0, 80))
 
 
 def _mall_plan(building: Any, floor: Any) -> FloorPlan:
     from adaloc.readers.plans import read_plan
 
     size = json.loads(fetch("mall_size.json").read_bytes())["map_info"]
-    return read_plan(fetch("mall_plan.json"), extent=(0, size["width"], 0, size["height"]))
+    return _cached(read_plan, fetch("mall_plan.json"), extent=(0, size["width"], 0, size["height"]))
 
 
 def _one_file(name: str, credit: str, group: str | None = None) -> Dataset:

@@ -6,26 +6,29 @@ import numpy as np
 import shapely
 from PIL import Image, ImageOps
 from scipy import ndimage
+from skimage.exposure import rescale_intensity
 from skimage.filters import threshold_otsu
 
 from adaloc.errors import InputError
-from adaloc.readers.tracing import centre_lines
+from adaloc.readers.plans.tracing import centre_lines
 
 IMAGES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".webp")
 MAX_PIXELS = 50_000_000
 FRAME = 2  # pixels at the edge, where a plotted plan has its axes
+LINED = 0.25  # share of an edge that an axis or a wall covers, and ticks do not
 MARK = 0.02  # a mark on its own that is smaller than this share of the image is a tick, letter or speck
 
 
 def trace_image(path: Path, extent: np.ndarray) -> np.ndarray:
     """The walls' centre lines, for an image whose edges lie at `extent` (left, right, bottom, top)."""
-    ink = _without_marks(_ink(path))
+    ink = _ink(path)
+    inside = _lines(np.pad(ink[FRAME:-FRAME, FRAME:-FRAME], FRAME))
+    walls = inside[~_is_tick(inside, ink.shape)]
+    if _is_cropped(ink, walls):
+        walls = _lines(ink)
     left, right, bottom, top = extent
     scale = np.array([(right - left) / ink.shape[1], (bottom - top) / ink.shape[0]])
-    lines = centre_lines(ink)
-    return shapely.transform(
-        lines[~_is_tick(lines, ink.shape)], lambda pixel: (pixel + 0.5) * scale + (left, top)
-    )
+    return shapely.transform(walls, lambda pixel: (pixel + 0.5) * scale + (left, top))
 
 
 def _ink(path: Path) -> np.ndarray:
@@ -33,23 +36,38 @@ def _ink(path: Path) -> np.ndarray:
         with Image.open(path) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            picture = ImageOps.exif_transpose(image).convert("RGBA")
+            picture = ImageOps.exif_transpose(image)
     except Image.DecompressionBombError:
         raise InputError(f"{path.name} has more than {MAX_PIXELS:,} pixels. Scale it down.") from None
     except OSError as error:
         raise InputError(f"{path.name} cannot be read as an image: {error}") from None
-    grey = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture).convert("L")
+    if picture.mode.startswith(("I", "F")):  # over 8 bits, which Pillow would clip
+        picture = Image.fromarray(rescale_intensity(np.asarray(picture), out_range=np.uint8))
+    grey = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA")).convert(
+        "L"
+    )
     if grey.getextrema()[0] == grey.getextrema()[1]:
         raise InputError(f"{path.name} is blank: expected walls that stand out from the background.")
     dark = np.asarray(grey) <= threshold_otsu(hist=np.array(grey.histogram()))
     return dark if dark.mean() < 0.5 else ~dark  # CAD programs draw light on dark
 
 
-def _without_marks(ink: np.ndarray) -> np.ndarray:
-    inner = np.pad(ink[FRAME:-FRAME, FRAME:-FRAME], FRAME)
-    marks, _ = ndimage.label(inner, np.ones((3, 3)))
+def _lines(ink: np.ndarray) -> np.ndarray:
+    marks, _ = ndimage.label(ink, np.ones((3, 3)))
     sizes = [max(side.stop - side.start for side in box) for box in ndimage.find_objects(marks)]
-    return (np.array([0, *sizes]) > MARK * max(ink.shape))[marks]
+    return centre_lines((np.array([0, *sizes]) > MARK * max(ink.shape))[marks])
+
+
+def _is_cropped(ink: np.ndarray, walls: np.ndarray) -> bool:
+    """Whether the lines along the image's edges are its outer walls: axes stand clear of what they frame."""
+    height, width = ink.shape
+    if not len(walls):
+        return True
+    left, top, right, bottom = shapely.total_bounds(walls)
+    gaps = np.array([left, top, width - right, height - bottom])
+    edges = ink[:, :FRAME].T, ink[:FRAME], ink[:, -FRAME:].T, ink[-FRAME:]
+    is_lined = np.array([edge.any(axis=0).mean() > LINED for edge in edges])
+    return bool((is_lined & (gaps < FRAME + MARK / 2 * max(ink.shape))).any())
 
 
 def _is_tick(lines: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

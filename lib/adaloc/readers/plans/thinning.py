@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 from PIL import Image, ImageDraw
 
-from adaloc.readers.tracing import centre_lines, segments
+from adaloc.readers.plans.tracing import centre_lines, segments
 
 DOUBLE = 0.6  # metres between two parallel lines that are the faces of one wall
 NARROW = 0.8  # a closed space narrower than a door is the inside of a wall
@@ -19,8 +19,7 @@ def single_lines(shapes: np.ndarray) -> np.ndarray:
     polygons = shapes[is_polygon]
     walls = segments(np.concatenate([shapes[~is_polygon], shapely.get_rings(polygons)])).reshape(-1, 2, 2)
     lines = shapely.linestrings(walls)
-    width, length = _sides(polygons)
-    solids = np.concatenate([polygons[(width < THICK) & (length > 2 * width)], _between_double_lines(walls)])
+    solids = np.concatenate([polygons[is_strip(polygons)], _between_double_lines(walls)])
     edges = shapely.union_all(np.concatenate([lines, shapely.boundary(solids)]), grid_size=1e-3)
     faces = shapely.get_parts(shapely.polygonize(shapely.get_parts(edges)))
     solids = np.concatenate([solids, faces[_sides(faces)[0] < NARROW]])
@@ -28,6 +27,12 @@ def single_lines(shapes: np.ndarray) -> np.ndarray:
         return lines
     touching = np.unique(shapely.STRtree(lines).query(solids, "dwithin", distance=PIXEL)[1])
     return np.concatenate([np.delete(lines, touching), _traced(solids, lines[touching])])
+
+
+def is_strip(polygons: np.ndarray) -> np.ndarray:
+    """Which polygons have the shape of a wall."""
+    width, length = _sides(polygons)
+    return (width < THICK) & (length > 2 * width)
 
 
 def _sides(polygons: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
