@@ -3,7 +3,9 @@ import pytest
 from scipy.sparse import csr_array
 from sklearn.preprocessing import MinMaxScaler
 
+import adaloc
 from adaloc.methods.area_models import TABLE_2, NetworkClassifier, fit_predict, scale_features
+from adaloc.methods.representations import SignalTransformer
 
 RNG = np.random.default_rng(0)
 CLASSES = np.arange(120) % 3
@@ -37,6 +39,15 @@ def test_the_fused_step_matches_model_fit():
         model.fit(features[rows], CLASSES[rows], batch_size=32, shuffle=False, verbose=0)
     for found, expected in zip(ours.model_.get_weights(), model.get_weights(), strict=True):
         assert np.abs(found - expected).mean() < TABLE_2.learning_rate / 100
+
+
+def test_the_cnn_is_not_stopped_before_it_starts_to_learn():
+    """On a small floor, ten epochs are fewer steps than the CNN needs to get going."""
+    floor, _ = adaloc.load_floor("campus", building=0, floor=0)
+    features = SignalTransformer().fit_transform(floor.rss) / 80
+    classes = adaloc.LDCE().fit(floor.rss, floor.labels).locate(floor.labels, nearest=True)
+    model = NetworkClassifier("CNN", epochs=60, patience=2, random_state=0).fit(features[::3], classes[::3])
+    assert model.epochs_ > 20 and model.score(features[1::3], classes[1::3]) > 0.4
 
 
 @pytest.mark.parametrize("model", ["DNN", "CNN", "SVM", "DNN (reg)", "k-NN (k=3)"])

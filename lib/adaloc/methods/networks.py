@@ -35,6 +35,9 @@ with suppress(RuntimeError):
     tf.config.threading.set_intra_op_parallelism_threads(1)
 
 VALIDATION_SHARE = 0.15
+# The CNN's loss lies flat for its first hundred steps or so, which on a small floor outlasts the patience.
+# So training does not stop within this many steps, unless the loss has fallen to this share of its first.
+SLOW_START, STARTED = 400, 0.8
 _BUILDING = Lock()  # Keras keeps global state while it builds a model
 
 
@@ -165,7 +168,7 @@ def train(
         tf.constant(_padded(targets, (size, wide_outputs))),
     ]
 
-    steps, least, best_epoch = tf.constant(0.0), np.inf, 0
+    steps, first, least, best_epoch = tf.constant(0.0), np.inf, np.inf, 0
     for epoch in range(1, settings.epochs + 1):
         rows = rng.permutation(rows)
         checked = validation if patience else rows[:1]
@@ -174,7 +177,8 @@ def train(
         )
         if not patience or float(error) < least:
             least, best, best_epoch = float(error), [weight.numpy() for weight in state[0]], epoch
-        elif epoch - best_epoch >= patience:
+            first = least if epoch == 1 else first
+        elif epoch - best_epoch >= patience and (least < STARTED * first or steps >= SLOW_START):
             break
     model.set_weights(
         [wide[*map(slice, weight.shape)] for wide, weight in zip(best, model.weights, strict=True)]

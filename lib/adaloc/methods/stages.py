@@ -40,6 +40,7 @@ NEIGHBOURS = {
 }
 _FOREST = {"n_estimators": 10, "max_depth": 50, "max_features": "sqrt"}
 _NETWORK = {"hidden_layer_sizes": (100,), "max_iter": 100}
+_FASTER_ON_SPARSE = (MLPClassifier, MLPRegressor, AdaBoostClassifier)  # to fit; by a quarter to a half
 
 CLASSIFIERS: dict[str, BaseEstimator] = {
     **{name: KNNClassifier(*settings) for name, settings in NEIGHBOURS.items()},
@@ -112,13 +113,21 @@ class Stage:
                 model = MultiOutputRegressor(model)
         return seeded(model, self.seed)
 
-    def _input(self, signals: csr_array) -> Any:
+    def _input(self, signals: csr_array, training: bool = False) -> Any:
         if self.localizes_:
             decibels = signals.toarray()
             return pd.DataFrame(np.where(decibels > 0, decibels + self.low, np.nan))
         if isinstance(self.model_, KNN):
             return signals
-        return (signals / self.strongest_).astype(np.float32).toarray()
+        features = (signals / self.strongest_).astype(np.float32)
+        is_slow = isinstance(getattr(self.model_, "regressor", self.model_), _FASTER_ON_SPARSE)
+        if training and is_slow and 0 < features.nnz < 0.1 * np.prod(features.shape):
+            features.indices, features.indptr = (
+                features.indices.astype(np.int32),
+                features.indptr.astype(np.int32),
+            )
+            return features
+        return features.toarray()
 
     def fit(self, signals: csr_array, targets: np.ndarray) -> Self:
         regression = targets.ndim == 2
@@ -133,7 +142,7 @@ class Stage:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # the paper stops at 100 epochs
             try:
-                self.model_.fit(self._input(signals), wanted)
+                self.model_.fit(self._input(signals, training=True), wanted)
             except ValueError as error:
                 raise InputError(
                     f"{self.model} cannot learn from these scans; choose another model. {error}"
