@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import BayesianRidge
+from sklearn.model_selection import GroupKFold
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 
@@ -102,7 +103,9 @@ def test_seeds_reach_a_model_and_a_chosen_one_is_kept(site):
     assert first != second and means([0]) == [first] and means([0], random_state=7) == [second]
 
 
-@pytest.mark.parametrize(("protocol", "scans"), [("positions", 240), ("devices", 240), ("access points", 60)])
+@pytest.mark.parametrize(
+    ("protocol", "scans"), [("positions", 240), ("devices", 240), ("access points", 60), (GroupKFold(2), 240)]
+)
 def test_a_protocol_tests_each_scan_once(site, protocol, scans):
     result = adaloc.benchmark([], [site], baselines=["1NN"], protocol=protocol)
     assert sorted(result.errors["scan"]) == list(range(scans))

@@ -8,7 +8,6 @@ import platform
 import site
 import sys
 import sysconfig
-import uuid
 from contextlib import suppress
 from functools import cache, cached_property
 from importlib import import_module, metadata
@@ -20,6 +19,7 @@ from typing import Any
 from scipy.sparse import csr_array
 
 import adaloc
+from adaloc.export import replacing
 from adaloc.folders import PACKAGE, cache_folder
 
 NUMERIC_LIBRARIES = (
@@ -189,12 +189,11 @@ def store(name: str, result: Any) -> None:
 
     A result that cannot be stored is still a result: it is only computed again next time.
     """
-    part = cache_folder() / f"{uuid.uuid4().hex}.part"
     with suppress(OSError, pickle.PicklingError, TypeError, AttributeError):
         content = pickle.dumps(result)
-        part.parent.mkdir(parents=True, exist_ok=True)
-        part.write_bytes(_seal(name, content) + content)
-        part.replace(cache_folder() / name)
+        cache_folder().mkdir(parents=True, exist_ok=True)
+        with replacing(cache_folder() / name) as entry:
+            entry.write_bytes(_seal(name, content) + content)
 
 
 def _seal(name: str, content: bytes) -> bytes:

@@ -4,13 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
-from inspect import signature
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, is_regressor
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 from adaloc.errors import InputError, unknown
@@ -21,6 +20,7 @@ from adaloc.jobs import Failure, resolve_model, run_all
 from adaloc.localizer.model import Localizer
 from adaloc.methods.cascade import Cascade
 from adaloc.methods.knn import KNNLocalizer
+from adaloc.methods.stages import best_guess, takes_features
 from adaloc.metrics import scan_errors
 from adaloc.scans import training_set
 from adaloc.sources.datasets import DATASETS, load_dataset, registered
@@ -183,7 +183,11 @@ def _folds(surveys: list[Survey], splitter: Any) -> Iterator[tuple[Survey, Surve
         folds = [(surveys[0], np.arange(len(pool)))]
     else:
         pool = _numbered(join([surveys[0], *(survey for survey in surveys[1:] if survey.has_positions)]))
-        made = (HeldOut() if splitter in (None, gone) else splitter).split(pool.labels, pool.labels)
+        splitter = HeldOut() if splitter in (None, gone) else splitter
+        takes_groups = hasattr(splitter, "set_split_request")  # as GroupKFold does
+        made = splitter.split(
+            pool.labels, pool.labels, *[position_groups(pool.labels)] if takes_groups else []
+        )
         folds = [(pool.take(train), test) for train, test in made]
     groups = position_groups(pool.labels)
     if isinstance(splitter, HeldOut) and splitter.unit == "walks":
@@ -195,27 +199,24 @@ def _folds(surveys: list[Survey], splitter: Any) -> Iterator[tuple[Survey, Surve
         yield _numbered(train), test, pd.DataFrame({"scan": rows, "group": groups[rows]}, test.labels.index)
 
 
-def _is_regressor(model: Any) -> bool:
-    last = model[-1] if isinstance(model, Pipeline) else model
-    return isinstance(last, BaseEstimator) and is_regressor(last)
+def _is_ours(model: Any) -> bool:
+    return type(model).__module__.startswith("adaloc.")
 
 
 def _trial(model: Any, settings: Mapping[str, int], train: Survey, test: Survey) -> tuple[pd.DataFrame, dict]:
     """Each test scan's errors; and the times, and the setting that a tuned k-NN chose."""
     model = _with(model, settings)
-    is_ours = type(model).__module__.startswith("adaloc.")
-    known, asked = (survey.scans if is_ours else survey.scans.to_frame() for survey in (train, test))
-    if _is_regressor(model):
+    if takes_features(model[-1] if isinstance(model, Pipeline) and _is_ours(model[-1]) else model):
         model = Regression(model)
+    is_sparse = _is_ours(model) and not isinstance(model, Regression)
+    known, asked = (survey.scans if is_sparse else survey.scans.to_frame() for survey in (train, test))
     start = perf_counter()
     if isinstance(model, OracleKNN):
         model.fit_on_answers(train.scans, train.labels, test.scans, test.labels)
     else:
         model.fit(known, train.labels.copy())
     fitted = perf_counter()
-    found = model.predict(
-        asked, **{"abstain": False} if "abstain" in signature(model.predict).parameters else {}
-    )
+    found = best_guess(model, asked)
     fit = {"fit_s": fitted - start, "predict_s": perf_counter() - fitted, "chosen": ""}
     if isinstance(model, TunedKNN):
         best = model.best_
