@@ -1,4 +1,6 @@
-PYTHON ?= python3
+# The pinned TensorFlow needs an h5py that has no wheel for later Pythons.
+SUITS := -c 'import sys, ensurepip; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13))' 2>/dev/null
+PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11 python; do $$name $(SUITS) && echo $$name && break; done)
 BIN := .venv/bin
 ALL := .venv/installed-all
 
@@ -19,8 +21,9 @@ notebooks: $(ALL)
 
 install: $(ALL)
 
+# The top folder is served, so that links to docs/ work.
 lab: .venv/installed
-	$(BIN)/jupyter lab --notebook-dir notebooks $(ARGS)
+	$(BIN)/jupyter lab --notebook-dir . --LabApp.default_url=/lab/tree/notebooks $(ARGS)
 
 lint: $(ALL)
 	$(BIN)/ruff check .
@@ -34,6 +37,7 @@ lock: $(BIN)/uv
 	$(BIN)/uv pip compile -q --universal --python-version 3.11 --extra all --no-header --no-annotate pyproject.toml -o requirements.lock
 
 $(BIN)/uv:
+	@$(or $(PYTHON),false) $(SUITS) || { echo "adaloc needs Python 3.11 to 3.13, with its venv module. Install one, or name it: make PYTHON=/path/to/python3.12" >&2; exit 1; }
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install -q uv
 
