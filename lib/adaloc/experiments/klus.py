@@ -14,7 +14,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from adaloc.errors import InputError
-from adaloc.experiments.folds import exact_positions
+from adaloc.experiments.folds import exact_positions, several
 from adaloc.experiments.models import classifies, label, named_models
 from adaloc.experiments.models import own_models as own_models
 from adaloc.experiments.statistics import over_seeds as over_seeds
@@ -43,7 +43,7 @@ Result = TypeVar("Result")
 
 def validation_rows(labels: pd.DataFrame, seed: int, whole_positions: bool = False) -> np.ndarray:
     """A mask of a random fifth of the scans, as in the paper, or of a fifth of the positions or walks."""
-    units = exact_positions(labels) if whole_positions else np.arange(len(labels))
+    units = several(exact_positions(labels)) if whole_positions else np.arange(len(labels))
     count = units.max() + 1
     return np.random.default_rng(seed).permutation(count)[units] < max(1, round(VALIDATION_SHARE * count))
 
@@ -53,8 +53,6 @@ def train_and_test(splits: list[Survey]) -> tuple[Survey, Survey]:
     if len(splits) > 1:
         return splits[0], splits[1]
     held = validation_rows(splits[0].labels, seed=0, whole_positions=True)
-    if held.all():
-        raise InputError("All scans share one position, so none can be held out. Survey more positions.")
     return splits[0].take(~held), splits[0].take(held)
 
 
@@ -93,7 +91,7 @@ def remarks(sets: Sets) -> Iterator[str]:
     if (sizes["floors"] == sizes["buildings"]).all():
         yield "Each building has one floor, so the floor stage needs no model and has no sweep."
     for name, splits in sets.items():
-        yield from (note for split in splits for note in split.notes)
+        yield from dict.fromkeys(note for split in splits for note in split.notes)
         if len(splits) == 1:
             yield f"{name} has no test scans, so a fifth of its positions or walks tests the cascades."
         elif not splits[1].has_positions:

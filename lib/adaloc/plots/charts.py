@@ -124,12 +124,12 @@ def cascade_tree(survey: Survey) -> Figure:
 def prediction_times(rows: pd.DataFrame, site: str) -> Figure:
     """Klus's Figure 2: time per test scan against training scans. With few data sets, bars and no trend."""
     searches = {"brute_force_s": "k-NN by scikit-learn's brute force", "predict_s": "k-NN by adaloc's search"}
-    figure, axes = panels(f"{site}: prediction time", 1, 2, (9.5, 3.8), sharey=True)
     rows = rows.dropna(subset=list(searches))
-    palette = colours(rows["model"])
+    palette, few = colours(rows["model"]), rows["dataset"].nunique() < TREND_SETS
+    figure, axes = panels(f"{site}: prediction time", 1, 2, (9.5, 3.8), sharey=not few)
     for panel, (column, search) in zip(axes, searches.items(), strict=True):
         times = rows.assign(each=1e6 * rows[column] / rows["scans"])
-        if rows["dataset"].nunique() < TREND_SETS:
+        if few:
             times["size"] = times["dataset"] + "\n" + times["train"].astype(str)
             sns.barplot(times, x="size", y="each", hue="model", palette=palette, saturation=1, ax=panel)
         else:

@@ -87,16 +87,17 @@ def draw_areas(
 
 
 def _label_areas(panel: Axes, scores: pd.DataFrame) -> None:
-    """Each area's F1, the worst first. One that would hide another moves, and keeps a line to its area."""
-    room, placed = np.ptp(panel.get_xlim()) * np.array([0.05, 0.026]), np.empty((0, 2))
+    """Each area's F1, the worst first. One that must leave its area to be seen keeps a line to it."""
+    room, placed = np.ptp(panel.get_xlim()) * np.array([0.048, 0.024]), np.empty((0, 2))
     box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": "none", "alpha": 0.9}
     for ground, f1 in scores.sort_values("f1")[["ground", "f1"]].itertuples(index=False):
         for home in shapely.get_coordinates(ground.point_on_surface()):
-            spot = home.copy()
-            while (np.abs(spot - placed) < room).all(axis=1).any():
-                spot[1] += room[1]
+            spots = home + np.outer([0, -0.5, 0.5, -1, 1, -1.5, 1.5, -2, 2, -3, 3], [0, room[1]])
+            hides = (np.abs(spots[:, None] - placed) < room).all(axis=2).any(axis=1)
+            on_ground = shapely.intersects_xy(ground, *spots.T)
+            spot = spots[np.argmin(2 * hides + ~on_ground)]
             placed = np.vstack([placed, spot])
-            if spot[1] != home[1]:
+            if not shapely.intersects_xy(ground, *spot):
                 panel.plot(*np.transpose([home, spot]), "k.-", markevery=[0], linewidth=0.7, zorder=5)
             panel.text(spot[0], spot[1], f"{f1:.2f}", ha="center", va="center", size=8, bbox=box, zorder=6)
 
@@ -128,7 +129,7 @@ def f1_map(shown: Mapping[str, pd.DataFrame], model: str, survey: Survey, plan: 
     scale = ScalarMappable(Normalize(worst, 1), "viridis")
     for panel, (name, scores) in zip(axes, shown.items(), strict=True):
         for ground, colour in zip(scores["ground"], scale.to_rgba(scores["f1"].to_numpy()), strict=True):
-            draw_areas(panel, [ground], facecolor=colour, linewidth=0.8, zorder=1)
+            draw_areas(panel, [ground], facecolor=colour, edgecolor="white", zorder=1)
         draw_scans(panel, xy(survey.labels), size=1)
         _label_areas(panel, scores)
         panel.set_title(f"{name}: {len(scores)} areas")

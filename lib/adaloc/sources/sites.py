@@ -130,7 +130,8 @@ def open_floor(
     parts = [f"{level} {name}" for level, name in names.items() if splits[0].labels[level].nunique() > 1]
     if not walls:
         parts.append("without walls")
-    return Site(replace(scans, name=" ".join([scans.name, *parts])), floor_plan, study, walls, splits)
+    named = replace(scans, name=" ".join([scans.name, *parts]), notes=tuple(dict.fromkeys(scans.notes)))
+    return Site(named, floor_plan, study, walls, splits)
 
 
 def open_sets(

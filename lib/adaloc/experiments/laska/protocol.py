@@ -192,10 +192,12 @@ def position_experiment(
 
 
 def epochs_of(survey: Survey, count: int) -> np.ndarray:
-    """Each scan's epoch, from 1. A survey without times is a single epoch."""
+    """Each scan's epoch, from 1. A survey without times has one, and a few long walks fewer than `count`."""
     if not isinstance(count, int) or not 1 <= count <= len(survey):
         raise InputError(f"epochs must be a whole number from 1 to the number of scans, found {count!r}.")
-    return epoch_numbers(survey.labels, count) if has_times(survey.labels) else np.ones(len(survey), int)
+    if not has_times(survey.labels):
+        return np.ones(len(survey), int)
+    return np.unique(epoch_numbers(survey.labels, count), return_inverse=True)[1] + 1
 
 
 def epoch_experiment(
