@@ -11,7 +11,6 @@ from scipy.io import savemat
 from adaloc.errors import InputError
 from adaloc.projection import projection_of
 from adaloc.readers.surveys import read_survey, reading
-from adaloc.readers.surveys.benchmark import read_mat, read_pair
 
 
 @pytest.fixture
@@ -206,12 +205,12 @@ def test_a_folder_with_other_files(read, tmp_path):
 def test_a_pair_with_any_names(tmp_path):
     (tmp_path / "a.txt").write_text("-50 100\n100  -60\n")
     (tmp_path / "b.csv").write_text("1,2,0,-1,-0\n3,4,0,0,-0\n")
-    survey = read_pair(tmp_path / "a.txt", tmp_path / "b.csv")
+    survey = read_survey(tmp_path / "a.txt", coordinates=tmp_path / "b.csv")
     assert survey.labels["floor"].tolist() == [-1, 0]
     assert read_survey([tmp_path / "b.csv", tmp_path / "a.txt"]).rss.equals(survey.rss)
     (tmp_path / "b.csv").write_text("1,2\n")
     with pytest.raises(InputError, match=r"2 scans, but b\.csv has 1"):
-        read_pair(tmp_path / "a.txt", tmp_path / "b.csv")
+        read_survey(tmp_path / "a.txt", coordinates=tmp_path / "b.csv")
 
 
 def test_splits_of_a_mat_file(tmp_path):
@@ -219,7 +218,7 @@ def test_splits_of_a_mat_file(tmp_path):
     places = np.array([[1, 2, 0, 0.9999, 1], [3, 4, 0, 0, 1]])
     tables = {"trainingMacs": rss, "trainingLabels": places, "testMacs": rss - 1 * (rss < 0)}
     savemat(path, {"database": tables | {"testLabels": 0 * places}})
-    assert read_survey(path).labels["floor"].tolist() == read_mat(path)[0].labels["floor"].tolist() == [1, 0]
+    assert read_survey(path).labels["floor"].tolist() == [1, 0]
     assert read_survey(path, labelled=False).rss.loc[0, "WAP001"] == -51
     with pytest.raises(InputError, match="withholds"):
         read_survey(path, like=read_survey(path))
@@ -238,14 +237,14 @@ def test_size_limits(read, tmp_path, monkeypatch):
         read("x,y,AP1" + "\n1,2,-5" * 2_000_200)
     with zipfile.ZipFile(tmp_path / "big.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("scans.csv", "0" * 100_000)
-    monkeypatch.setattr(reading, "MAX_BYTES", 10_000)
+    monkeypatch.setitem(reading.LIMITS, "bytes unpacked", 10_000)
     with pytest.raises(InputError, match="10,000 bytes unpacked"):
         read_survey(tmp_path / "big.zip")
 
 
 @pytest.mark.real_data
 def test_tampere_pair_matches_its_mat_file():
-    survey, (expected, _) = read_survey(public("Training_rss_21Aug17.csv")), read_mat(public("TUT3.mat"))
+    survey, expected = read_survey(public("Training_rss_21Aug17.csv")), read_survey(public("TUT3.mat"))
     assert survey.labels["floor"].value_counts().sort_index().tolist() == [226, 197, 139, 118, 17]
     assert survey.labels["floor"].equals(expected.labels["floor"])
     assert survey.rss.equals(expected.rss)

@@ -32,7 +32,9 @@ def floor_summary(survey: Survey) -> pd.DataFrame:
     """A row for each floor: scans, positions, access points heard, and what else the labels count."""
     dbm, rows = survey.scans.dbm, []
     for (building, floor), labels in survey.labels.reset_index(drop=True).groupby(FLOOR):
-        row = {"building": building, "floor": floor, **labels.filter(["floor_name"]).iloc[0]}
+        row = {"building": building, "floor": floor}
+        if names := survey.labels.attrs.get("floor_names"):
+            row["floor_name"] = names.get(floor, str(floor))
         row["scans"] = len(labels)
         row["positions"] = len(labels[["x", "y"]].dropna().drop_duplicates())
         row["access points"] = len(np.unique(dbm[labels.index].indices))
@@ -178,7 +180,8 @@ def review(
         advice[key] = chosen.assign(room=_rooms(chosen, labels, own_plan))
 
     flags = scan_flags(survey)[SUSPECT]
-    suspects = survey.labels.filter([*FLOOR, "floor_name", "x", "y"]).assign(finding=flags.idxmax(axis=1))
+    suspects = survey.labels[FLOOR].join(floors.filter(["floor_name"]), on=FLOOR)
+    suspects = suspects.assign(x=survey.labels["x"], y=survey.labels["y"], finding=flags.idxmax(axis=1))
     suspects.insert(0, "scan", np.arange(len(survey)) + 1)
     suspects = suspects[flags.any(axis=1)].reset_index(drop=True)
     floors["suspect"] = suspects.groupby(FLOOR).size().reindex(floors.index, fill_value=0)

@@ -49,22 +49,24 @@ def _cached(reader: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
     return run_all([partial(reader, *arguments, **options)], "Reading", timed=True)[0]
 
 
-def _mat(path: Any) -> Split:
-    from adaloc.readers.surveys.benchmark import read_mat
+def _read(path: Any, **options: Any) -> Survey:
+    from adaloc.readers.surveys import read_survey
 
-    return read_mat(path)
+    return replace(read_survey(path, not_heard=100, **options), notes=())
+
+
+def _mat(path: Any) -> Split:
+    return _read(path, split="train"), _read(path, split="test")
 
 
 def _pairs(*paths: Any) -> Split:
-    from adaloc.readers.surveys.benchmark import read_pair
-
-    return read_pair(*paths[:2]), read_pair(*paths[2:])
+    return _read(paths[0], coordinates=paths[1]), _read(paths[2], coordinates=paths[3])
 
 
 def _withheld(path: Any) -> Split:
     """The test labels are all zero. As NaN, they cannot be scored by mistake."""
-    train, test = _mat(path)
-    return train, replace(test, labels=test.labels * np.nan)
+    train, test = _read(path, split="train"), _read(path, split="test", labelled=False)
+    return train, replace(test, labels=test.labels.reindex(columns=train.labels.columns))
 
 
 def _crowdsourced(path: Any, *logs: Any) -> Split:

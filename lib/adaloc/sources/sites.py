@@ -126,7 +126,8 @@ def open_floor(
         floor_plan = DATASETS[scans.name].plan(first["building"], first["floor"])
     if not survey and first["floor"] == 0:
         study = DATASETS[scans.name].study
-    names = {"building": first["building"], "floor": first.get("floor_name", first["floor"])}
+    floor_name = scans.labels.attrs.get("floor_names", {}).get(first["floor"], first["floor"])
+    names = {"building": first["building"], "floor": floor_name}
     parts = [f"{level} {name}" for level, name in names.items() if splits[0].labels[level].nunique() > 1]
     if not walls:
         parts.append("without walls")

@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from adaloc.errors import InputError
+from adaloc.readers.surveys.reading import NOT_HEARD
 
 MISSING = ("", "NaN", "nan", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "-", "–", "—")
 
@@ -22,12 +23,16 @@ _GROUPED = re.compile(r"[+-]?\d{1,3}(_\d{3})+(\.\d*)?")
 
 
 def located(source: str, lines: ArrayLike) -> pd.MultiIndex:
-    return pd.MultiIndex.from_product([[source], np.asarray(lines)])
+    lines = np.asarray(lines)
+    codes = [np.zeros(len(lines), np.int8), np.arange(len(lines))]
+    return pd.MultiIndex([[source], lines], codes, verify_integrity=False)
 
 
 def source_of(table: pd.DataFrame | pd.Series) -> str:
     """The file that a table's rows came from."""
-    return str(table.index.levels[0][0]).rpartition(", ")[0]
+    sources = table.index.levels[0]
+    others = f" (and {len(sources) - 1} more)" if len(sources) > 1 else ""
+    return str(sources[0]).rpartition(", ")[0] + others
 
 
 def where(column: pd.Series, row: int) -> str:
@@ -64,6 +69,10 @@ def numbers(column: pd.Series, decimal: str | None = None) -> np.ndarray:
     """Floats: NaN where blank, and infinity where the cell is not a number."""
     if column.dtype.kind in "iuf":
         return column.to_numpy(dtype=float)
+    if column.dtype == "str" and decimal != ",":  # the usual case, quickly
+        is_plain = column.str.fullmatch(_PLAIN.pattern, na=True)
+        if is_plain.all() and column.str.contains(r"\.(?:\d\d?|\d{4,})$|^-?0\.").any():
+            return column.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
     codes, values = distinct(column)
     cells = [value and re.sub(r"\s*(dbm|m|°)$", "", normalize("NFKC", value).lower()) for value in values]
     cells = [cell and re.sub(r"^'?[-−–]\s*", "-", cell) for cell in cells]
@@ -77,12 +86,19 @@ def finite_numbers(column: pd.Series, expected: str, decimal: str | None = None)
     return values
 
 
+def writes_not_heard(table: pd.DataFrame) -> bool:
+    """Whether the table has a number that no signal has, such as 100. If not, blank means not heard."""
+    values = (numbers(column, ",") for _, column in table.items())
+    return any(((np.isfinite(each) & (each > 0)) | np.isin(each, NOT_HEARD)).any() for each in values)
+
+
 def _spelled(cell: Any) -> str | None:
     if not isinstance(cell, str) and pd.isna(cell):
         return None
     # Workbooks hold 3 as 3.0.
-    spelled = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
-    return None if spelled in MISSING else normalize("NFC", spelled)  # macOS keeps accents apart
+    spelled = " ".join(str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).split())
+    # macOS keeps accents apart, and word processors curl apostrophes.
+    return None if spelled in MISSING else normalize("NFC", spelled).replace("’", "'")
 
 
 def _decimal_mark(column: pd.Series, codes: np.ndarray, cells: list[str | None]) -> str:
@@ -93,8 +109,11 @@ def _decimal_mark(column: pd.Series, codes: np.ndarray, cells: list[str | None])
         if last and cell.count(last[1]) == 1 and not _EITHER.fullmatch(cell):
             votes[last[1]] += 1
     if not any(votes.values()):
-        unclear = np.array([bool(cell and "," in cell and _EITHER.fullmatch(cell)) for cell in cells])
-        advice = 'The comma may mark decimals or thousands: give decimal="," or "." (--decimal).'
+        # A point usually marks decimals; but not beside decimal commas, nor in 750, 1.250 and 1.000.000.
+        groups = any(re.fullmatch(r"-?\d{3}|.*\..*\..*", cell or "") for cell in cells)
+        marks = ",." if groups or column.attrs.get("decimal_commas") else ","
+        unclear = np.array([bool(cell and _EITHER.fullmatch(cell) and cell[-4] in marks) for cell in cells])
+        advice = 'The mark may stand for decimals or thousands: give decimal="," or "." (--decimal).'
         require(column, ~unclear[codes], "a number that reads one way", advice)
     return max(votes, key=votes.__getitem__)
 

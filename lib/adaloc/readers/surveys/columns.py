@@ -5,18 +5,19 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from adaloc.errors import InputError, unknown
-from adaloc.readers.surveys.reading import Reading, listed
+from adaloc.readers.surveys.reading import Reading, check_size, listed
+from adaloc.scans import is_bssid
 
 # Compared without case, punctuation or unit. Where two columns fit a role, the earlier name wins.
 NAMES = {
     "x": "x posx xpos positionx xposition locationx locx coordx xcoord xcoordinate easting",
     "y": "y posy ypos positiony yposition locationy locy coordy ycoord ycoordinate northing",
     "z": "z posz zpos positionz zposition locationz locz coordz zcoord zcoordinate height altitude elevation",
-    "longitude": "longitude lon lng long",
-    "latitude": "latitude lat",
+    "longitude": "longitude lon lng long currentlongitude",
+    "latitude": "latitude lat currentlatitude",
     "floor": "floor floorid floorno floornumber floorname floorlevel storey story etage stockwerk level",
     "building": "building buildingid buildingno buildingnumber buildingname bldg gebäude",
-    "time": "timestamp datetime time scantime unixtime epoch ts zeit uhrzeit",
+    "time": "timestamp datetime time scantime unixtime epoch ts zeit uhrzeit firstseen",
     "date": "date day datum",
     "device": "device deviceid devicename devicemodel phone phoneid phonetype phonemodel model gerät",
     "walk": "walk walkid path pathid trace traceid trajectory trajectoryid track trackid route routeid",
@@ -28,13 +29,13 @@ NAMES = {
 WALL_COLUMNS = ("x1", "y1", "x2", "y2")
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "feet": 0.3048}
 
+_ROOMS = ("location", "place", "zone", "label")
 _ROLES = {name: role for role, names in NAMES.items() for name in names.split()}
 _UNIT = re.compile(
     r"[\s_(\[/]+(?:in )?(m|cm|mm|ft|feet|met(?:er|re)s|dbm|deg|degrees|°|s|ms|utc)[)\]]?$", re.I
 )
 _ACCESS_POINT = re.compile(
-    r"([0-9a-f]{2}[:\-_.]){5}[0-9a-f]{2}|^([0-9a-f]{4}\.?){3}$"
-    r"|^(w?ap|mac|bssid|rssi?|beacon|router)[ _\-]*\d+",
+    r"([0-9a-f]{2}[:\-_.]){5}[0-9a-f]{2}|^(w?ap|mac|bssid|rssi?|beacon|router)[ _\-]*\d+",
     re.I,
 )
 _ATTRIBUTE = re.compile(
@@ -59,8 +60,9 @@ def role_of(title: str) -> str | None:
     return _ROLES.get(plain_name(title))
 
 
+@lru_cache(maxsize=1 << 16)
 def names_access_point(title: str) -> bool:
-    return _ACCESS_POINT.search(title) is not None and _ATTRIBUTE.search(title) is None
+    return is_bssid(title) or bool(_ACCESS_POINT.search(title) and not _ATTRIBUTE.search(title))
 
 
 def names_other_thing(title: str) -> bool:
@@ -69,7 +71,7 @@ def names_other_thing(title: str) -> bool:
 
 
 def is_among(title: str, names: Sequence[object]) -> bool:
-    return title.casefold() in [str(name).strip().casefold() for name in names if name is not None]
+    return any(title.casefold() == str(name).strip().casefold() for name in names if name is not None)
 
 
 def find_roles(titles: Sequence[str], source: str, reading: Reading) -> dict[str, str]:
@@ -89,14 +91,22 @@ def find_roles(titles: Sequence[str], source: str, reading: Reading) -> dict[str
             )
         roles[role] = fitting[0]
     # Where nothing else says where a scan was taken, these name its room.
-    place = next((title for title in titles if plain_name(title) in ("location", "place", "zone")), None)
-    if place and not {"x", "longitude", "room"} & {*roles, *reading.columns}:
-        roles["room"] = place
+    if not {"x", "longitude", "room"} & set(roles) and "room" not in reading.columns:
+        places = [title for title in titles if plain_name(title) in _ROOMS and not is_among(title, taken)]
+        if places:
+            roles["room"] = places[0]
     # Android calls the signal strength "level", which elsewhere is a floor.
     level = next((title for title in free if plain_name(title) == "level"), None)
     if level and "bssid" in roles and "rss" not in roles:
         roles = {role: title for role, title in roles.items() if title != level} | {"rss": level}
     return roles
+
+
+def check_shape(name: str, rows: int, titles: Sequence[str], reading: Reading) -> None:
+    """Refuse a table that is past a limit, before its cells are read."""
+    is_long = "bssid" in reading.columns or any(role_of(title) == "bssid" for title in titles)
+    check_size(name, rows, "readings" if is_long else "scans")
+    check_size(name, rows * len(titles), "cells")
 
 
 def plain_name(title: str) -> str:

@@ -1,11 +1,15 @@
-"""Which files make up a survey: paths, folders and zip archives."""
+"""The files that make up a survey, in folders and zip archives too, and their text."""
 
+import csv
+import io
 import re
 import zipfile
+import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import cast
+from urllib.parse import unquote
 
 from adaloc.errors import InputError
 from adaloc.readers.surveys.reading import Reading, check_size, listed
@@ -20,7 +24,8 @@ SUFFIXES = (*TEXT, *SHEETS, *RECORDS, ".parquet", ".mat")
 # The public data sets keep each table in a file of its own: Training_rss.csv, Training_date.csv, ...
 _COMPANIONS = {
     "coordinates": ("coordinates", "coords", "crd", "positions"),
-    "time": ("date", "time"),
+    "time": ("date", "time", "tms", "timestamps"),
+    "scan": ("ids",),
     "device": ("device",),
 }
 
@@ -40,12 +45,17 @@ def survey_files(paths: Sequence[Path], stack: ExitStack, reading: Reading) -> l
     names = listed(path.name for path in paths)
     if not files:
         raise InputError(f"No scans in {names}: expected files that end in {', '.join(SUFFIXES)} or .zip.")
-    check_size(names, size=sum(map(unpacked_size, files)))
+    if reading.coordinates and len(files) > 1:
+        raise InputError(
+            f"{reading.coordinates.name} can give the positions of one file, but there are {len(files)}."
+        )
+    every = [*found.values(), *filter(None, [reading.coordinates])]
+    check_size(names, sum(map(unpacked_size, every)), "bytes unpacked")
     return files
 
 
 def companions(file: File) -> dict[str, File]:
-    """The coordinates, time and device files that are named like this signal file."""
+    """The files of coordinates, times, devices and scan numbers that are named like this signal file."""
     found: dict[str, File] = {}
     parts = re.fullmatch(r"(.*)(?:rssi?|signals?)(.*)", file.name, re.I)
     if parts:
@@ -55,6 +65,38 @@ def companions(file: File) -> dict[str, File]:
             if present := [name for name in names if name in beside]:
                 found[kind] = beside[present[0]]
     return found
+
+
+def partitions(file: File) -> dict[str, str]:
+    """The columns that a partitioned table keeps in the names of its folders, as in floor=1/part.parquet."""
+    return {
+        unquote(name): unquote(value) for name, value in re.findall(r"([^/\\=]+)=([^/\\]*)[/\\]", str(file))
+    }
+
+
+def read_utf8(file: File) -> bytes:
+    """The encoding is that of a byte order mark, else UTF-8, else Windows-1252."""
+    data = file.read_bytes()
+    if data.isascii():
+        return data
+    from bs4 import UnicodeDammit
+
+    return (UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or "").encode()
+
+
+def lines_of(data: bytes) -> io.TextIOWrapper:
+    return io.TextIOWrapper(io.BytesIO(data), "utf-8")
+
+
+@contextmanager
+def readable(file: File) -> Iterator[None]:
+    """Turn a library's complaint about a damaged, locked or mislabelled file into one that names it."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (OSError, ValueError, RuntimeError, csv.Error, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{file.name} cannot be read: {error}") from None
 
 
 def unpacked_size(file: File) -> int:

@@ -12,10 +12,9 @@ import pandas as pd
 
 from adaloc.errors import InputError
 from adaloc.readers.surveys import cells
-from adaloc.readers.surveys.delimited import as_utf8
-from adaloc.readers.surveys.files import TEXT, File
+from adaloc.readers.surveys.files import TEXT, File, read_utf8, readable
 from adaloc.readers.surveys.reading import Reading, listed
-from adaloc.readers.surveys.times import parse_times
+from adaloc.readers.surveys.times import seconds_of
 
 STALE = 10.0  # seconds; a phone repeats older readings from its cache, though it has moved on
 _NUMBER = r"[-+]?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?"
@@ -62,7 +61,7 @@ def log_format(file: File) -> Format | None:
     """The kind of log that this file is, if it is one."""
     if file.suffix.lower() not in (*TEXT, ""):
         return None
-    with file.open("rb") as stream:
+    with readable(file), file.open("rb") as stream:
         head = stream.read(1 << 14).replace(b"\0", b"")
     kinds = (COMPETITION, GET_SENSOR_DATA)
     return next((kind for kind in kinds if re.search(rb"(?:^|[\r\n])" + kind.record, head)), None)
@@ -94,7 +93,8 @@ def logs_table(files: Sequence[File], kind: Format, reading: Reading) -> pd.Data
 
 
 def _walk(file: File, name: str, kind: Format, reading: Reading) -> pd.DataFrame:
-    lines = as_utf8(file.read_bytes()).decode().split("\n")
+    with readable(file):
+        lines = read_utf8(file).decode().split("\n")
     heard = _records(lines, kind.reading_tag, kind.reading, file, reading)
     marks = _records(lines, kind.mark_tag, kind.mark, file, reading).astype(float).sort_values("stamp")
     heard = heard.astype({"stamp": float, "seen": float, "rss": float}).sort_values("stamp", kind="stable")
@@ -106,8 +106,7 @@ def _walk(file: File, name: str, kind: Format, reading: Reading) -> pd.DataFrame
     seconds = stamps * kind.seconds
     if kind is GET_SENSOR_DATA:  # its two clocks start with the log and with the phone
         age -= age.groupby(scan).min().median()
-        start = pd.Series([facts.pop("start", "0")], cells.located(f"{file.name}, line", [1]), name="date")
-        seconds += (parse_times(start, Reading())[0] - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        seconds += np.nan_to_num(seconds_of(pd.Series([facts.pop("start", "0")])))
 
     ids = [f"{name}:{stamp:.15g}" for stamp in stamps]
     scans = pd.DataFrame(facts | _between(marks, stamps) | {"scan": ids, "walk": name, "time": seconds})

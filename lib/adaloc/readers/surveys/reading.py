@@ -2,12 +2,19 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
 
 from adaloc.errors import InputError
 
-MAX_SCANS = 2_000_000
-MAX_CELLS = 1_200_000_000  # scans × access points, at 8 bytes each
-MAX_BYTES = 5_000_000_000  # of all files together, unpacked
+NOT_HEARD = (100, -110, -200)
+LIMITS = {
+    "scans": 2_000_000,
+    "readings": 50_000_000,  # rows of a long table
+    "cells": 1_200_000_000,  # rows × columns of one table
+    "bytes unpacked": 5_000_000_000,  # of all files together
+}
 
 
 @dataclass
@@ -15,13 +22,16 @@ class Reading:
     """The options of `read_survey`, which describes them."""
 
     columns: Mapping[str, str | None] = field(default_factory=dict)
+    coordinates: Path | None = None
+    like: pd.DataFrame | None = None  # the training survey's labels
+    labelled: bool = True
+    split: str = "train"
     ignore: Sequence[str] = ()
     access_points: Sequence[str] = ()
     floors: Mapping[str, int] = field(default_factory=dict)
-    not_heard: float | None = None
+    not_heard: Sequence[float] = NOT_HEARD
     day_first: bool | None = None
     decimal: str | None = None
-    labelled: bool = True
     notes: list[str] = field(default_factory=list)
 
     def note(self, text: str) -> None:
@@ -29,12 +39,12 @@ class Reading:
             self.notes.append(text)
 
 
-def check_size(name: str, *, scans: int = 0, cells: int = 0, size: int = 0) -> None:
-    """Refuse input that is past a limit."""
-    limits = (scans, MAX_SCANS, "scans"), (cells, MAX_CELLS, "cells"), (size, MAX_BYTES, "bytes unpacked")
-    for found, limit, unit in limits:
-        if found > limit:
-            raise InputError(f"{name} has over {limit:,} {unit}, which is the limit. Split it by building.")
+def check_size(name: str, count: int, unit: str) -> None:
+    """Refuse input that is past one of the `LIMITS`."""
+    if count > LIMITS[unit]:
+        raise InputError(
+            f"{name} has over {LIMITS[unit]:,} {unit}, which is the limit. Split it by building."
+        )
 
 
 def listed(names: Iterable[object], most: int = 12) -> str:

@@ -12,70 +12,107 @@ from adaloc.readers.surveys.reading import Reading
 
 _YEAR_LAST = r"^(\d{1,2})[/.-] ?(\d{1,2})[/.-] ?(\d{4}|\d{2})(?!\d)"
 _SPREADSHEET_DAYS = (36526, 54789)  # 2000 to 2050; day 25569 starts Unix time
-_COMPACT = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{6})?"  # 20240131 is a date, not a count of seconds
+# 20240131 is a date, not a count of seconds; so is 20240131140500123.
+_COMPACT = (
+    r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:[T_ -]?([0-2]\d)([0-5]\d)(?:([0-5]\d)\.?(\d{0,6}))?)?$"
+)
+# Abbreviations that name one zone only, unlike CST, IST and BST, by their hours ahead of UTC
+_ZONES = {"WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2, "EET": 2, "EEST": 3, "MSK": 3}
+_ZONES |= {"HKT": 8, "SGT": 8, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
+_ZONES |= {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+_SETTLE = "day_first=True or False (--day-first or --month-first)"
 
 
 def parse_times(column: pd.Series, reading: Reading) -> np.ndarray:
     """Trimmed text as times without a zone, NaT where blank. Unix times and offsets become UTC."""
-    codes, values = pd.factorize(column, use_na_sentinel=False)
-    texts = pd.Series(values, dtype="str")
-    counted = texts.str.fullmatch(r"\d+([.,]\d+)?([eE]\+?\d+)?") & ~texts.str.fullmatch(_COMPACT)
-    times = pd.Series(pd.NaT, texts.index, dtype="datetime64[us]")
-    if not counted.all():
-        written = texts.mask(counted).str.replace(r"^(\d{1,2}:\d\d)", r"1970-01-01 \1", regex=True)
-        times = _written(written, column, codes, reading)
-    if counted.any():
-        counts = texts[counted].str.replace(",", ".").astype(float)
-        if counts.between(*_SPREADSHEET_DAYS).all():
-            reading.note(f'Took the numbers in "{column.name}" as spreadsheet dates.')
-            counts = ((counts - 25569) * 86400).round()
-        times[counted] = _unix(counts)
-    advice = 'To go without times, give columns={"time": None} (--column time=).'
-    cells.require(column, (times.notna() | texts.isna()).to_numpy()[codes], "a date or time", advice)
+    distinct = column.drop_duplicates()
+    order = _date_order(distinct, reading)
+    times = _parse(distinct, order)
+    advice = (
+        "Write a zone as an offset, such as +01:00. "
+        'To go without times, give columns={"time": None} (--column time=).'
+    )
+    cells.require(distinct, (times.dt.year < 2100) | distinct.isna(), "a date or time", advice)
     if times.max() < pd.Timestamp("1980"):
         reading.note(f'"{column.name}" holds no calendar dates: its times serve only to order the scans.')
-    return times.to_numpy()[codes]
+    return times.to_numpy()[pd.Index(distinct).get_indexer(column)]
 
 
-def _unix(counts: pd.Series) -> pd.Series:
-    """Seconds, or thousandths, millionths or billionths of one: whichever gives a date before 5000."""
+def seconds_of(column: pd.Series) -> np.ndarray:
+    """Unix time, NaN where it cannot be read. For intervals, so it asks nothing about a date's order."""
+    codes, values = pd.factorize(column, use_na_sentinel=False)
+    texts = pd.Series(values, dtype="str")
+    times = _parse(texts, "dmy")
+    if times.hasnans:
+        times = times.fillna(_parse(texts, "mdy"))
+    return (times - pd.Timestamp(0)).dt.total_seconds().to_numpy()[codes]
+
+
+def _date_order(texts: pd.Series, reading: Reading) -> str:
+    """How to read dates such as 01/02/2024 and 24-01-31: "dmy", "mdy" or "ymd"."""
+    dates = texts[texts.str.match(r"\d{1,2}[/.-] ?\d{1,2}[/.-] ?\d\d")]
+    if dates.empty or reading.day_first is not None:
+        return "mdy" if reading.day_first is False else "dmy"
+    doubt = f'{cells.where(dates, 0)}: "{dates.iloc[0]}" may have'
+    parts = dates.str.extract(_YEAR_LAST).dropna().astype(int).drop_duplicates()
+    first, second, last = (parts[number] for number in range(3))
+    days, months = (first > 12).sum(), (second > 12).sum()
+    if len(parts) and first.min() >= 10 and not months and last.between(1, 31).all():
+        # Surveys last days or months, so the year is the part that changes less.
+        years, years_if_first = np.ptp(last), np.ptp(first)
+        if years > years_if_first + 5:
+            return "ymd"
+        if years > years_if_first or (len(parts) == 1 and dates.str.match(r"\d+-").all()):
+            raise InputError(f"{doubt} the year first. If so, give it four digits; if not, give {_SETTLE}.")
+    if days or months or dates.str.match(r"\d+\.").all():  # nobody writes month.day.year
+        return "dmy" if days >= months else "mdy"
+    if (first != second).any():
+        if len(parts) > 1:
+            raise InputError(f"{doubt} the day or the month first. Give {_SETTLE}.")
+        reading.note(f"{doubt} the day or the month first. Took the day; all scans are of that one date.")
+    return "dmy"
+
+
+def _parse(texts: pd.Series, order: str) -> pd.Series:
+    is_number = texts.str.fullmatch(r"\d+([.,]\d+)?([eE]\+?\d+)?")
+    is_count = (is_number & ~texts.str.match(_COMPACT)).to_numpy()
+    times = np.full(len(texts), np.datetime64("NaT", "us"))
+    if is_count.any():
+        times[is_count] = _counted(texts[is_count].str.replace(",", ".").astype(float))
+    if not is_count.all():
+        times[~is_count] = _written(texts[~is_count], order)
+    return pd.Series(times, texts.index)
+
+
+def _counted(counts: pd.Series) -> pd.Series:
+    """A spreadsheet's days; or Unix time in s, ms, µs or ns, whichever gives a date before 5000."""
+    if counts.between(*_SPREADSHEET_DAYS).all():
+        counts = ((counts - 25569) * 86400).round()
     thousands = np.searchsorted([1e11, 1e14, 1e17], counts)
-    return pd.to_datetime(
-        (counts.where(counts < 1e19) * 1e6 / 1000.0**thousands).round(), unit="us"
-    ).dt.as_unit("us")
+    micros = (counts.where(counts < 1e19) * 1e6 / 1000.0**thousands).round()
+    return pd.to_datetime(micros, unit="us").dt.as_unit("us")
 
 
-def _written(texts: pd.Series, column: pd.Series, codes: np.ndarray, reading: Reading) -> pd.Series:
-    swappable = texts.str.contains(re.sub(r"\((?!\?)", "(?:", _YEAR_LAST))
-    if reading.day_first is not None or not swappable.any():
-        return _parse(texts, reading.day_first is not False)
-    parts = texts[swappable].str.extract(_YEAR_LAST).astype(int)
-    days, months = (parts[0] > 12).sum(), (parts[1] > 12).sum()
-    if days or months or texts[swappable].str.match(r"\d+\.").all():  # nobody writes month.day.year
-        return _parse(texts, days >= months)
-    by_day, by_month = _parse(texts, True), _parse(texts, False)
-    if not by_day.equals(by_month):
-        row = int((by_day.ne(by_month) & by_day.notna()).to_numpy()[codes].argmax())
-        doubt = f'{cells.where(column, row)}: "{column.iloc[row]}" may have the day or the month first'
-        if not by_day.rank().equals(by_month.rank()):
-            raise InputError(
-                f"{doubt}, and the order of the scans depends on it. "
-                "Give day_first=True or False (--day-first or --month-first)."
-            )
-        reading.note(f"{doubt}. Took the day; the scans are in the same order either way.")
-    return by_day
-
-
-def _parse(texts: pd.Series, day_first: bool) -> pd.Series:
+def _written(texts: pd.Series, order: str) -> pd.Series:
     def year_first(date: re.Match[str]) -> str:
-        day, month = (date[1], date[2]) if day_first else (date[2], date[1])
-        return f"{'20' * (len(date[3]) == 2)}{date[3]}-{month:0>2}-{day:0>2}"
+        part = dict(zip(order, date.groups(), strict=True))
+        return f"{'20' * (len(part['y']) == 2)}{part['y']}-{part['m']:0>2}-{part['d']:0>2}"
 
-    texts = texts.str.replace(_YEAR_LAST, year_first, regex=True)
+    respellings = [
+        (r"^\d{1,2}:\d\d", lambda time: f"1970-01-01 {time[0]}"),
+        (_COMPACT, lambda date: "{}-{}-{} {}:{}:{}.{}0".format(*date.groups("00"))),
+        (_YEAR_LAST, year_first),
+        (r"([+-]\d\d:?\d\d) ?(\(.*\)|\[.*\]|[A-Z]{3,4})$", lambda zone: zone[1]),  # the offset says it all
+        # The parser would take UTC+1 as an hour behind, as POSIX does.
+        (r"(?:UTC|GMT) ?([+-])(\d\d?)(?::?(\d\d))?\b", lambda zone: "{}{:0>2}{}".format(*zone.groups("00"))),
+        (rf"\b({'|'.join(_ZONES)})\b", lambda zone: f"{_ZONES[zone[0]]:+03d}00"),
+    ]
+    is_iso = texts.str.fullmatch(r"\d{4}-[-\d:.T +Z]+")
+    for pattern, respell in [] if is_iso.all() else respellings:
+        texts = texts.str.replace(pattern, respell, regex=True)
     # Without a year, the parser would make one up; given 2024-13-01, it would swap day and month.
-    texts = texts.where(
-        texts.str.contains(r"\d{4}|\d[ -][A-Za-z]{3}[ -]\d") & ~texts.str.match(r"\d{4}-(1[3-9]|[2-9]\d)-")
-    )
+    has_year = texts.str.contains(r"(?:^|[^+\d])(?:19|20)\d\d|\d[ -][A-Za-z]{3}[ -]\d")
+    texts = texts.where(has_year & ~texts.str.match(r"\d{4}-(1[3-9]|[2-9]\d)-"))
     with warnings.catch_warnings(action="ignore"):
         times = pd.to_datetime(texts, format="mixed", errors="coerce", utc=True)
     return times.dt.tz_localize(None).dt.as_unit("us")
