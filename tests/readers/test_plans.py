@@ -75,7 +75,7 @@ def dxf(path, entities, units=6, block="", frozen="NONE"):
         "ENTITIES": entities,
     }
     codes = "".join(f"0 SECTION 2 {name} {content}0 ENDSEC " for name, content in sections.items())
-    path.write_text(f"{codes}0 EOF ".replace(" ", "\n").replace("~", " "))
+    path.write_text(f"{codes}0 EOF ".replace(" ", "\n").replace("~", " "), "utf-8")
     return path
 
 
@@ -272,6 +272,10 @@ def test_numbers_tell_rooms_apart_and_a_style_names_none(tmp_path):
     boxes = [shapely.box(x, 0, x + 4, 5) for x in range(0, 16, 4)]
     path = geojson(tmp_path / "a.geojson", boxes, name=["Office", "Office", "Lab", None], ref=[1, 2, None, 4])
     assert sizes(read_plan(path)) == dict.fromkeys(["1 Office", "2 Office", "Lab", "4"], 20)
+    path = geojson(
+        tmp_path / "a.geojson", boxes, ["indoor demo"] * 4, name=["3M", "2.0", "Cafe\u0301", "Café"]
+    )
+    assert sizes(read_plan(path)) == {"3M": 20, "2.0": 20, "Café": 40}
     assert read_plan(geojson(tmp_path / "b.geojson", boxes, name=["Style1"] * 4)).rooms == {}
 
 
@@ -283,6 +287,23 @@ def test_rooms_are_named_by_the_text_inside_them(tmp_path, drawn):
     plan = read_plan(dxf(tmp_path / "plan.dxf", walls + drawn + labels))
     assert sizes(plan) == pytest.approx({"1.01 Lab": 100, "Store": 100}, abs=1)
     assert plan.rooms["Store"].contains(shapely.Point(19, 9))
+
+
+@pytest.mark.parametrize(("version", "encoding"), [("AC1015", "cp1252"), ("AC1032", "utf-8")])
+def test_cad_text_keeps_its_accents_and_loses_its_formatting(tmp_path, version, encoding):
+    label = r"0 MTEXT 8 T 10 5 20 5 40 0.2 1 {\fArial|b1;Küche}\P98~m² "
+    path = dxf(
+        tmp_path / "plan.dxf", lines("Wände") + label, f"6 9 $ACADVER 1 {version} 9 $DWGCODEPAGE 3 ANSI_1252"
+    )
+    path.write_bytes(path.read_text("utf-8").encode(encoding))
+    assert list(read_plan(path).rooms) == ["Küche"]
+
+
+def test_a_broken_feature_is_not_dropped_in_silence(tmp_path):
+    path = geojson(tmp_path / "plan.geojson", LINES)
+    path.write_text(path.read_text().replace("20.0", "null", 1))
+    with pytest.raises(InputError, match="1 of its features"):
+        read_plan(path)
 
 
 def test_layers(tmp_path):

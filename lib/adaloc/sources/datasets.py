@@ -13,6 +13,7 @@ import pandas as pd
 from adaloc.errors import unknown
 from adaloc.floorplan import FloorPlan
 from adaloc.labels import complete_labels
+from adaloc.scans import positional_names
 from adaloc.sources.downloads import fetch, registry
 from adaloc.sources.simulator import building_plan, simulate
 from adaloc.survey import Survey, join
@@ -87,7 +88,7 @@ def _months(*paths: Path) -> Split:
 
     def survey(month: int, signals: Path, positions: Path, times: Path) -> Survey:
         dbm = csv.read_csv(signals, csv.ReadOptions(autogenerate_column_names=True)).to_pandas().to_numpy()
-        names = [f"WAP{column + 1:03}" for column in range(dbm.shape[1])]
+        names = positional_names(dbm.shape[1])
         labels = pd.read_csv(positions, names=["x", "y", "floor"]).assign(
             time=pd.to_datetime(times.read_text("utf-8").split(), format="%Y%m%d%H%M%S%f"), month=month
         )

@@ -43,6 +43,7 @@ _ATTRIBUTES = {
 }
 _SURVEY_FOOT = 1200 / 3937
 _DXF_UNIT = re.compile(rb"\$INSUNITS\s+70\s+(\d+)")
+_DXF_UNICODE = re.compile(rb"\$ACADVER\s+1\s+AC10[2-9]")  # since 2007, whatever code page the file names
 _DXF_DIMENSION = re.compile(rb"\nDIMENSION\s+5\s+(\w+)")  # its handle, which the lines that draw it share
 _DXF_METRES = {1: 0.0254, 2: 0.3048, 4: 0.001, 5: 0.01, 7: 1000, 10: 0.9144, 14: 0.1, 15: 10, 16: 100}
 _DXF_METRES |= {21: _SURVEY_FOOT, 22: _SURVEY_FOOT / 12, 23: _SURVEY_FOOT * 3}
@@ -140,13 +141,15 @@ def _layers(file: Path, unit: str | None, in_degrees: bool) -> list[pd.DataFrame
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # GDAL's remarks on ids
             for path, member in _members(file):
                 suffix = member.suffix.lower()
-                source = _without_links(member) if suffix.endswith("json") else path
+                source, expected = _geojson(member) if suffix.endswith("json") else (path, 0)
                 dxf = member.read_bytes() if suffix == ".dxf" else b""  # for what GDAL does not tell
                 code = _DXF_UNIT.search(dxf)
                 scale = UNITS[unit] if unit else _DXF_METRES.get(int(code[1]) if code else 0)
                 dimensions = [handle.decode() for handle in _DXF_DIMENSION.findall(dxf)]
                 for name, _ in pyogrio.list_layers(source):
-                    table, crs = _layer(source, name, is_dxf=bool(dxf))
+                    table, crs = _layer(source, name, dxf)
+                    if lost := max(0, expected - table["shape"].count()):
+                        raise ValueError(f"{lost} of its features have a misspelt type or coordinate")
                     tables.append(
                         _converted(table[~table["handle"].isin(dimensions)], crs, scale, in_degrees)
                     )
@@ -166,26 +169,33 @@ def _members(file: Path) -> Iterator[tuple[str, Path | zipfile.Path]]:
                 yield f"/vsizip/{file}/{name}", zipfile.Path(archive, name)
 
 
-def _without_links(geojson: Path | zipfile.Path) -> bytes:
-    """Old GeoJSON can link to its coordinate system, which GDAL would download again for every shape."""
+def _geojson(file: Path | zipfile.Path) -> tuple[bytes, int]:
+    """The file without links, and its number of shapes, since GDAL skips broken ones in silence.
+
+    Old GeoJSON can link to its coordinate system, which GDAL would download again for every shape.
+    """
 
     def unlinked(member: dict[str, Any]) -> dict[str, Any]:
         if isinstance(member.get("crs"), dict) and str(member["crs"].get("type")).lower() in ("link", "url"):
             del member["crs"]
         return member
 
-    document = json.loads(geojson.read_bytes(), object_hook=unlinked)
+    document = json.loads(file.read_bytes(), object_hook=unlinked)
     if not isinstance(document, dict):
         raise ValueError("expected a GeoJSON object")
-    return json.dumps({"name": geojson.stem} | document).encode()
+    geometries = [each.get("geometry") for each in document.get("features") or [] if isinstance(each, dict)]
+    shapes = sum(isinstance(each, dict) and bool(each.get("coordinates")) for each in geometries)
+    return json.dumps({"name": file.stem} | document).encode(), shapes
 
 
-def _layer(source: str | bytes, name: str, is_dxf: bool) -> tuple[pd.DataFrame, str | None]:
+def _layer(source: str | bytes, name: str, dxf: bytes) -> tuple[pd.DataFrame, str | None]:
     import pyogrio
 
-    if is_dxf:
+    if dxf:
         # Unmerged, each part of a block keeps its own layer.
         options: dict[str, Any] = {"sql": "SELECT *, OGR_STYLE FROM entities", "MERGE_BLOCK_GEOMETRIES": "NO"}
+        if _DXF_UNICODE.search(dxf):
+            options["ENCODING"] = "UTF-8"
     else:
         options = {"layer": name, "datetime_as_string": True}
     about, _, encoded, values = pyogrio.raw.read(source, force_2d=True, **options)
@@ -204,7 +214,8 @@ def _attributes(fields: dict[str, np.ndarray]) -> pd.DataFrame:
     for column, candidates in _ATTRIBUTES.items():
         table[column] = None
         for candidate in filter(found.__contains__, candidates):
-            text = pd.Series(found[candidate]).dropna().astype(str).str.strip().str.removesuffix(".0")
+            values = pd.Series(found[candidate]).dropna().convert_dtypes()  # beside a blank, 2 is read as 2.0
+            text = values.astype(str).str.strip().str.normalize("NFC")
             table[column] = table[column].fillna(text[text != ""])
     return table
 

@@ -16,9 +16,10 @@ MOST_TEXTS = 3  # in one room, such as its number and its use; more belong to a 
 WHOLE_FLOOR = 0.9  # a polygon round this share of the other rooms is the floor or the building
 
 _FITTINGS = re.compile(
-    r"furn|desk|equip|eqpm|door|window|glaz|column|grid|title|m(?:ö|oe)bel|t(?:ü|ue)r", re.I
+    r"(?<![a-z])(?:furn|desk|equip|eqpm|door|window|glaz|column|grid|title|wi-?fi|m(?:ö|oe)bel|t(?:ü|ue)r)",
+    re.I,
 )
-_SIZE = re.compile(r"\d[\d.,\s]*(?:m[²2]?|qm|sf|sq\.? ?(?:m|ft)|ft[²2]?)\W*$", re.I)
+_SIZE = re.compile(r"\d[\d.,\s]*(?:m[²2]|qm|sf|sq\.? ?(?:m|ft)|ft[²2])\W*$", re.I)
 
 
 def named_rooms(
@@ -26,11 +27,10 @@ def named_rooms(
 ) -> dict[str, shapely.Geometry]:
     """Each name's ground, from a drawing in metres. Rooms of one name are joined, and none overlap."""
     layers, points = drawing["layer"], shapely.get_dimensions(drawing["shape"].to_numpy()) == 0
-    is_fitting = layers.str.contains(_FITTINGS) & ~drawing["is_wall"]
+    is_aside = layers.str.contains(_FITTINGS) | layers.str.contains(NOT_BUILT)
+    is_aside &= ~layers.isin(layers[drawing["is_wall"]])
     drawing = drawing.assign(name=_names(drawing), point=points, for_rooms=layers.str.contains(ROOMS))
-    drawing = drawing[
-        ~layers.str.contains(NOT_BUILT) & ~is_fitting & (drawing["for_rooms"] | ~drawing["hidden"])
-    ]
+    drawing = drawing[~is_aside & (drawing["for_rooms"] | ~drawing["hidden"])]
     spaces = _preferred(_spaces(drawing))
     texts = _preferred(drawing[drawing["point"] & (drawing["name"] != "")])
 
