@@ -3,6 +3,7 @@
 `protocol` holds options of `laska.area_experiment`: `ldce`, `folds`, `seeds` and `epochs`.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -29,6 +30,7 @@ Areas = list[shapely.Polygon]
 LAMBDAS = (0, 0.5, 1)
 NEAR = 10  # m; the paper sets a position this near against the right area
 POOL_MODEL = "k-NN (k=2)"  # quick, as a pool takes over a hundred fits for each split
+MOST_TIMED = 1000  # held-out scans of a data set; brute force takes minutes for more
 FINALISTS = ["NN", "LSVM", "1NN", "W3NN"]  # the most accurate classifiers of Klus's sweeps
 
 
@@ -199,11 +201,14 @@ def held_out_cascade(sets: klus.Sets, seeds: Sequence[int]) -> dict[str, pd.Data
     The tables are named as notebook 4's are. The cascade runs for the first seed, and is timed.
     """
     sweep = partial(klus.sweep, sets, models=FINALISTS, seeds=seeds, whole_positions=True, timed=False)
-    training = {name: [train] for name, (train, _) in klus.scored_splits(sets).items()}
+    splits = {}
+    for name, (given, _) in klus.scored_splits(sets).items():
+        train, test = klus.train_and_test([given])
+        splits[name] = [train, test.take(range(0, len(test), math.ceil(len(test) / MOST_TIMED)))]
     return {
         "building_sweep_rows": sweep("building"),
         "floor_sweep_rows": sweep("floor"),
-        "cascades_by_seed": klus.compare(training, klus.CASCADES[:1], seeds[:1]),
+        "cascades_by_seed": klus.compare(splits, klus.CASCADES[:1], seeds[:1]),
     }
 
 
