@@ -16,14 +16,6 @@ if TYPE_CHECKING:
 DECIMALS = {"x": 3, "y": 3, "z": 3, "radius": 2, "confidence": 3, "room_confidence": 3}
 
 
-def _read(
-    files: tuple[Path, ...], options: dict[str, Any]
-) -> "tuple[adaloc.Survey, adaloc.FloorPlan | None]":
-    plan = plan_arguments(options)
-    survey = adaloc.read_survey(files, **given(options, READING))
-    return survey, adaloc.read_plan(**plan, like=survey) if plan else None
-
-
 def _describe(survey: "adaloc.Survey") -> None:
     dbm = survey.scans.dbm
     heard = survey.heard_only().scans.dbm.shape[1]
@@ -50,9 +42,11 @@ def check(files: tuple[Path, ...], out: Path | None, **options: Any) -> None:
     from adaloc.localizer.check import floor_summary, review, scan_flags
     from adaloc.plots.localizer import coverage
 
-    survey, plan = _read(files, options)
+    plan_file = plan_arguments(options)
+    survey = adaloc.read_survey(files, **given(options, READING))
     floor = None if options["floor"] is None else floor_number(options["floor"], options["floors"])
     shown = survey.select(options["building"], floor)
+    plan = adaloc.read_plan(**plan_file, like=shown) if plan_file else None
     _describe(survey)
     print(f"\n{floor_summary(survey).to_string(index=False, na_rep='')}\n")
     _list_flags(scan_flags(survey))
@@ -117,7 +111,9 @@ def fit(files: tuple[Path, ...], output: Path, lam: float, **options: Any) -> No
         raise InputError(
             f"{output} exists and is no model. Give the model its own name, as in -o site.adaloc."
         )
-    survey, plan = _read(files, options)
+    plan_file = plan_arguments(options)
+    survey = adaloc.read_survey(files, **given(options, READING))
+    plan = adaloc.read_plan(**plan_file, like=survey) if plan_file else None
     model = Localizer(lam).fit(survey.rss, survey.labels, plan)
     model.save(output)
 
