@@ -115,7 +115,7 @@ class Results:
         """
         table = table.reset_index(drop=not any(table.index.names)).rename_axis(columns=None)
         if table.empty:  # the step did not apply to this site
-            return table
+            return self.show(table)
         saved = table if "dataset" in table or not self.simulated else table.assign(site=self.site)
         write_csv(saved, self._path(f"{name}.csv"), float_format="%.6g", lineterminator="\n")
         # A CSV file forgets that a floor called "01" is no number.

@@ -61,6 +61,8 @@ def plan_run(names: list[str], overrides: dict[str, Any]) -> list[Step]:
     A `site` also stands for `datasets`.
     """
     steps = [Step(path, {}) for path in dict.fromkeys(map(find, names or ["01", "02", "03", "04"]))]
+    if not names and overrides.get("survey"):
+        steps.insert(0, Step(find("10"), {}))
     if not names and not overrides.keys() & {"site", "survey", "building", "floor", "plan"}:
         # The paper has two case studies. A floor of the campus stands in for the second.
         studies = [

@@ -43,6 +43,8 @@ def _texts(column: pd.Series) -> pd.Series:
     values = column.dropna()
     if values.dtype.kind != "f":
         texts = values.map(lambda value: ("yes" if value else "no") if isinstance(value, bool) else value)
+    elif column.name in ("latitude", "longitude"):
+        texts = values.map("{:.6f}".format)
     elif all(float(f"{value:.2g}") == value for value in values):  # settings, such as 0.5
         texts = values.map(lambda value: np.format_float_positional(value, trim="-"))
     elif (values % 1 == 0).all():  # counts
@@ -75,7 +77,7 @@ class Shown(pd.DataFrame):
     """A DataFrame that a notebook shows whole and worded, with the same text on any screen."""
 
     def __repr__(self) -> str:
-        return worded(self, self.attrs["headers"]).to_string(index=False)
+        return "No rows." if self.empty else worded(self, self.attrs["headers"]).to_string(index=False)
 
     def _repr_html_(self) -> str:
-        return worded(self, self.attrs["headers"]).to_html(index=False, border=0)
+        return "No rows." if self.empty else worded(self, self.attrs["headers"]).to_html(index=False, border=0)
