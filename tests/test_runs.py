@@ -230,3 +230,31 @@ def test_stored_outputs_hold_nothing_of_the_machine_that_made_them(path):
         assert output.output_type != "error" and output.get("name") != "stderr"
         shown = json.dumps([output.get("text"), {**output.get("data", {}), "image/png": ""}])
         assert not re.search(r"widget-view|/(home|tmp|work|Users)/|site-packages| at 0x", shown)
+
+
+def test_own_scans_give_a_report_that_answers_for_each_floor_by_its_name(tmp_path):
+    survey, _ = adaloc.simulate(scans=330, floors=2, length=30, seed=2)
+    names = {"floor": survey.labels["floor"].map({0: "B1", 1: "G"}), "building": "=1+1 <b>$x_$"}
+    table = survey.labels[["x", "y"]].assign(**names).join(survey.rss)
+    table.loc[6, "x"] += 900
+    table.to_csv(tmp_path / "my &lt;scans {1}.csv", index=False)
+    overrides = {"folds": 2, "classifiers": ["DT"], "regressors": ["1NN"], "cascades": [["DT", "DT", "1NN"]]}
+    steps = runs.plan_run([], {"survey": str(tmp_path / "my &lt;scans {1}.csv"), "floor": "B1"} | overrides)
+    without_networks = {"02": {"models": ["SVM"]}, "03": {"model": "SVM"}}
+    for step in steps:
+        step.parameters.update(without_networks.get(step.notebook.stem[:2], {}))
+    folder = runs.new_folder(tmp_path / "a run {0}")
+    page = runs.run_and_report(steps, folder).read_text("utf-8")
+
+    summary = page[page.index('id="summary"') : page.index("</section>")]
+    errors = pd.read_csv(next(folder.glob("*/floors.csv")))["error_m"]
+    assert f"mean error of {errors.min():.1f} m on the best of 2 floors and {errors.max():.1f} m" in summary
+    assert "330 scans" in summary and "may be wrong: 1 of 330" in summary
+    assert pd.read_csv(next(folder.glob("*/suspects.csv")))["scan"].tolist() == [7]
+    assert "Floor B1:" in page and "Floor G:" in page and "floor -1" not in page.lower()
+    assert "my &amp;lt;scans" in page and "<b>" not in page
+    index = pd.read_csv(folder / "index.csv")
+    assert list(index.columns) == ["paper", "item", "site", "simulated", "path", "notebook"]
+    assert all((folder / path).stat().st_size for path in index["path"]) and index["notebook"].nunique() == 5
+    assert not any(",=1+1" in path.read_text("utf-8") for path in folder.rglob("*.csv"))
+    assert provenance(folder)["notebooks"]["02_static_analysis"]["parameters"]["folds"] == 2

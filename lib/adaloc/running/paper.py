@@ -23,25 +23,30 @@ from adaloc.sources.downloads import fetch
 
 PUBLIC_SETS = ["DSI1", "DSI2", *klus.DATASETS]
 SEEDS = {"repeats": 3}
-STRICT_MODELS = {"model": "DNN", "models": ["DNN", "SVM", "k-NN (k=2)"]}
 FLOORS: dict[str, dict[str, Any]] = {
     "tampere-0": {"site": "tampere", "floor": 0},
     "tampere-1": {"site": "tampere", "floor": 1},
     "office": {"site": "office"},
 }
+CONTENDERS = {"contenders": ["DNN", "CNN", "SVM", "k-NN (k=2)", "k-NN (k=3)", "k-NN (k=5)", "DNN (reg)"]}
+STRICT_TAMPERE = {"model": "DNN", "models": ["DNN", "SVM", "k-NN (k=2)"], "datasets": klus.DATASETS}
+STRICT_MALL = {"site": "mall", "model": "k-NN (k=2)", "models": ["k-NN (k=2)"], "datasets": []}
+LOCALIZER = {"rival": "DNN", "folds": 5, "walked": "mall", "baselines": ["1NN", "cascade"]}
 
 
 def paper_steps(staged: Path) -> list[Step]:
-    """The timed steps come first, and the short ones late, so that two cores are busy to the end."""
-    tampere = FLOORS["tampere-0"]
+    """A step follows those whose fits it reuses, and short ones come late, to keep both kernels busy."""
+    tampere, scored = FLOORS["tampere-0"], {"datasets": [*SCORED_SETS, "mall"]}
     return [
         Step(find("04"), {"datasets": klus.DATASETS} | SEEDS),
+        Step(find("09"), scored | {"leaderboard": True}),
         *(Step(find(name), floor | SEEDS, label) for name in ("02", "03") for label, floor in FLOORS.items()),
         Step(find("03"), tampere | SEEDS | {"walls": False}, "tampere-0-without-walls"),
-        Step(find("05"), tampere | SEEDS | {"datasets": PUBLIC_SETS} | STRICT_MODELS),
-        Step(find("06"), tampere | SEEDS | {"datasets": list(SCORED_SETS), "rival": "DNN", "folds": 5}),
-        Step(find("07"), tampere),
+        Step(find("06"), tampere | SEEDS | scored | LOCALIZER),
+        *(Step(find("07"), {"site": site}, site) for site in ("library", "office")),
         *(Step(find("01"), floor, label) for label, floor in FLOORS.items()),
+        Step(find("05"), tampere | SEEDS | CONTENDERS | STRICT_TAMPERE, "tampere-0"),
+        Step(find("05"), CONTENDERS | STRICT_MALL, "mall"),
         Step(find("08"), {"figures": staged.as_posix()}),
     ]
 
@@ -125,7 +130,7 @@ def _fetch_all(earlier: dict[str, Any]) -> dict[str, Any]:
     """The checksum of each data file, and the sets left out. Losing a set that was there is an error."""
     checksums: dict[str, str] = {}
     left_out = []
-    for name in PUBLIC_SETS:
+    for name in [*PUBLIC_SETS, "mall", "library"]:
         try:
             checksums |= {
                 file: hashlib.sha256(fetch(file).read_bytes()).hexdigest()
