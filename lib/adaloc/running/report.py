@@ -39,6 +39,8 @@ def write_report(folder: Path, embed: bool = True) -> Path:
     parts = [entry for entry in entries if "path" not in entry]
     parts += [output for output in outputs if output["paper"] not in PAPERS and output["path"] not in LEDGER]
     notebooks = _grouped(parts, "notebook")
+    warnings = [entry for entry in entries if "warning" in entry]
+    warnings.sort(key=lambda entry: entry["notebook"] != OWN_BUILDING)
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True
     )
@@ -50,7 +52,7 @@ def write_report(folder: Path, embed: bool = True) -> Path:
         "failed": record.get("failed", {}),
         "steps": record["notebooks"],
         "left_out": record.get("left_out", []),
-        "warnings": _grouped([entry for entry in entries if "warning" in entry], "warning"),
+        "warnings": _grouped(warnings, "warning"),
         "conclusions": _grouped(conclusions, "paper"),
         "own": notebooks.get(OWN_BUILDING, []),
         "notebooks": {name: notebooks[name] for name in sorted(notebooks) if name != OWN_BUILDING},

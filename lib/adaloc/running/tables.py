@@ -80,4 +80,6 @@ class Shown(pd.DataFrame):
         return "No rows." if self.empty else worded(self, self.attrs["headers"]).to_string(index=False)
 
     def _repr_html_(self) -> str:
-        return "No rows." if self.empty else worded(self, self.attrs["headers"]).to_html(index=False, border=0)
+        return (
+            "No rows." if self.empty else worded(self, self.attrs["headers"]).to_html(index=False, border=0)
+        )
