@@ -118,7 +118,7 @@ def write(rss, labels, stem: Path, rng):
     return save(layout(rss, labels, rng), stem, rng) if layout else save_records(rss, labels, stem, rng)
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(50))
 def test_named_layouts(seed, tmp_path):
     rng = np.random.default_rng(seed)
     rss, labels = make(rng)

@@ -55,8 +55,8 @@ def require(column: pd.Series, good: ArrayLike, expected: str, advice: str = "")
 def distinct(column: pd.Series) -> tuple[np.ndarray, list[str | None]]:
     """Each cell's place in a list of the column's values as trimmed text. Blank is None."""
     codes, values = pd.factorize(column, use_na_sentinel=False)
-    if values.dtype.kind in "iu" and not values.hasnans:
-        return codes, list(map(str, values.tolist()))
+    if values.dtype == "str" and values.str.fullmatch(r"[!-~]*\d[!-~]*").all():  # nothing to tidy
+        return codes, values.tolist()
     return codes, [_spelled(value) for value in values.tolist()]
 
 

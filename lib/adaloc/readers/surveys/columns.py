@@ -20,7 +20,7 @@ NAMES = {
     "time": "timestamp datetime time scantime unixtime epoch ts zeit uhrzeit firstseen",
     "date": "date day datum",
     "device": "device deviceid devicename devicemodel phone phoneid phonetype phonemodel model gerät",
-    "walk": "walk walkid path pathid trace traceid trajectory trajectoryid track trackid route routeid",
+    "walk": "walk walkid path pathid trace traceid trajectory trajectoryid trackid route routeid",
     "room": "room roomname roomid roomno roomnumber raum",
     "scan": "scan scanid scanno scannumber scanindex fingerprint fingerprintid sample sampleid measurementid",
     "bssid": "bssid mac macaddress apmac ap apid apname accesspoint wap",

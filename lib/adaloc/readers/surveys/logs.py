@@ -3,9 +3,11 @@
 A log mixes scans, the surveyor's marks and other sensors. It becomes a long table: a row for each reading.
 """
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -71,7 +73,8 @@ def logs_table(files: Sequence[File], kind: Format, reading: Reading) -> pd.Data
     """The readings of all logs. Each log is one walk, named after its file."""
     names = [file.stem for file in files]
     if len(set(names)) < len(names):
-        names = [str(file) for file in files]
+        shared = os.path.commonpath([Path(str(file)).absolute() for file in files])
+        names = [Path(os.path.relpath(str(file), shared)).with_suffix("").as_posix() for file in files]
     walks = [_walk(file, name, kind, reading) for file, name in zip(files, names, strict=True)]
     table = pd.concat(walks)
     scans = table["scan"].nunique()

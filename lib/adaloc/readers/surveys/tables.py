@@ -294,10 +294,9 @@ def _rows_of(table: pd.DataFrame, words: list[str]) -> np.ndarray:
     for number in range(table.shape[1]):  # few rows are still in question after the first filled column
         if not len(rows):
             break
-        column = table.iloc[:, number].iloc[rows]
+        column = table.iloc[:, number].reset_index(drop=True).iloc[rows]
+        fits = column.isna()
         if column.dtype.kind == "O":
-            codes, values = cells.distinct(column)
-            rows = rows[pd.Index(values, dtype=object).isin([None, *words])[codes]]
-        else:
-            rows = rows[column.isna().to_numpy()]
+            fits |= column.astype("str").str.strip().isin([*cells.MISSING, *words])
+        rows = rows[fits.to_numpy()]
     return np.bincount(rows, minlength=len(table)) > 0
