@@ -56,6 +56,7 @@ def test_the_library_has_25_months_and_the_first_is_lib1():
     assert train.labels["time"].iloc[0] == pd.Timestamp("2016-06-02 15:52:17.232")
     first, published = train.take(train.labels["month"] == 1), adaloc.load_dataset("LIB1")[0]
     assert sorted(first.rss.sum(axis=1)) == sorted(published.rss.sum(axis=1))
+    assert sorted(first.labels["z"]) == pytest.approx(sorted(published.labels["z"]))
 
 
 @pytest.mark.real_data

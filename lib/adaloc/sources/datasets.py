@@ -19,7 +19,7 @@ from adaloc.sources.simulator import building_plan, simulate
 from adaloc.survey import Survey, join
 
 Split = tuple[Survey, Survey]
-MONTHS = 25  # of the library
+MONTHS, STOREY = 25, 3.7  # of the library; its floors are as far apart, in m, as LIB1 has them
 
 
 @dataclass(frozen=True)
@@ -83,14 +83,15 @@ def _crowdsourced(path: Any, *logs: Any) -> Split:
 
 def _months(*paths: Path) -> Split:
     """Each month has signals, positions and times for training, and then the same three for the test."""
-
     from pyarrow import csv
 
     def survey(month: int, signals: Path, positions: Path, times: Path) -> Survey:
         dbm = csv.read_csv(signals, csv.ReadOptions(autogenerate_column_names=True)).to_pandas().to_numpy()
         names = positional_names(dbm.shape[1])
         labels = pd.read_csv(positions, names=["x", "y", "floor"]).assign(
-            time=pd.to_datetime(times.read_text("utf-8").split(), format="%Y%m%d%H%M%S%f"), month=month
+            z=lambda table: (table["floor"] * STOREY).round(1),
+            time=pd.to_datetime(times.read_text("utf-8").split(), format="%Y%m%d%H%M%S%f"),
+            month=month,
         )
         return Survey(pd.DataFrame(np.where(dbm == 100, np.nan, dbm), columns=names), complete_labels(labels))
 
@@ -226,8 +227,7 @@ def one_floor(splits: list[Survey], building: Any = None, floor: Any = None) -> 
     """The labelled scans of one floor in these surveys: by default, the floor with the most."""
     survey = join([split for split in splits if split.has_positions]).select(building, floor)
     several = survey.labels[["building", "floor"]].value_counts().sort_index()
-    chosen = survey.select(*several.idxmax()).heard_only()
-    return replace(chosen, rss=chosen.rss.reset_index(drop=True), labels=chosen.labels.reset_index(drop=True))
+    return join([survey.select(*several.idxmax()).heard_only()])  # which numbers the rows from 0
 
 
 def load_floor(name: str, floor: Any = None, building: Any = None) -> tuple[Survey, FloorPlan | None]:

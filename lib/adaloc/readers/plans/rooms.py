@@ -82,7 +82,8 @@ def _enclosed(walls: np.ndarray, outline: shapely.Geometry) -> list[shapely.Geom
 
 def _texts_by_space(texts: pd.DataFrame, polygons: list[shapely.Geometry]) -> dict[int, list[str]]:
     """The texts, from the top down, for which each polygon is the smallest round them."""
-    tree, areas, found = shapely.STRtree(polygons), shapely.area(polygons), defaultdict(list)
+    tree, areas = shapely.STRtree(polygons), shapely.area(polygons)
+    found: dict[int, list[str]] = defaultdict(list)
     for point, text in sorted(zip(texts["shape"], texts["name"], strict=True), key=lambda pair: -pair[0].y):
         around = tree.query(point, "within")
         if len(around) and text not in found[space := around[areas[around].argmin()]]:
