@@ -13,6 +13,7 @@ from adaloc.scans import AccessPoints, as_scans, canonical_name, move_columns, p
     [
         *("04:2B:B0:11:0C:E2", " 04-2b-b0-11-0c-e2 ", "042b.b011.0ce2", "042BB0110CE2", "4:2b:b0:11:c:e2"),
         *("X04.2b.b0.11.0c.e2", "x04_2b_b0_11_0c_e2", "wifi-04:2b:b0:11:0c:e2", "RSSI_042bb0110ce2"),
+        *("wifi_rssi_04:2b:b0:11:0c:e2", "04:2b:b0:11:0c:e2_dBm"),
     ],
 )
 def test_spellings_of_a_bssid(name):

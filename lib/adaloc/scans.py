@@ -15,10 +15,12 @@ from adaloc.labels import complete_labels, in_order, looks_like_degrees
 NOT_HEARD = -110.0  # what Laska et al. fill in
 PLAUSIBLE_DBM = (-150.0, 30.0)
 
-# A prefix is a word and a separator, or the x that R and MATLAB put before a digit.
+# Words around a BSSID say that its column holds signals. R and MATLAB put an x before a digit.
+_SIGNAL = r"(?:wi-?fi|wlan|bssid|mac|w?ap|rssi?|signal|level|dbm)"
 _BSSID = re.compile(
-    r"(?:(?:wi-?fi|wlan|bssid|mac|rssi?|w?ap)[:\-_. ]?)?x?"
+    rf"(?:{_SIGNAL}[:\-_. ]?)*x?"
     r"((?:[0-9a-f]{1,2}[:\-_. ]){5}[0-9a-f]{1,2}|(?:[0-9a-f]{4}\.){2}[0-9a-f]{4}|[0-9a-f]{12})"
+    rf"(?:[\-_. ]{_SIGNAL})*"
 )
 _UNNAMED = re.compile(r"(\d+) unnamed columns")
 
@@ -151,11 +153,11 @@ def gap_filler(dbm: csr_array) -> float | None:
     if np.count_nonzero(readings == 0) > usual:
         return 0.0
     weakest = readings.min()
-    count = np.count_nonzero(readings == weakest)
+    count = int(np.count_nonzero(readings == weakest))
     if weakest > -99 or count <= max(usual, 2):
         return None
     # True readings thin out towards the weakest, whereas a filler stands out from those just above it.
-    just_above = np.count_nonzero(readings <= weakest + 3) - count
+    just_above = int(np.count_nonzero(readings <= weakest + 3)) - count
     return float(weakest) if count > min(just_above, len(readings) / 5) else None
 
 

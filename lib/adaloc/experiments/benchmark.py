@@ -117,7 +117,7 @@ def _models(models: Any, baselines: Sequence[str]) -> dict[str, Any]:
     for name in _listed(baselines or []):
         if name not in BASELINES:
             raise unknown("baseline", name, BASELINES)
-    named = {}
+    named: dict[str, Any] = {}
     for name, model in [*models.items(), *((name, name) for name in _listed(baselines or []))]:
         if isinstance(model, str):
             model = BASELINES[model] if model in BASELINES else resolve_model(model)

@@ -238,4 +238,4 @@ class AccessPointsGone:
         gone = np.random.default_rng(self.seed).permutation(heard)[: round(self.share * len(heard))]
         stays = ~np.isin(np.arange(scans.shape[1]), gone)
         dbm, _ = move_columns(scans.dbm, np.where(stays, np.arange(len(stays)), -1), len(stays))
-        return replace(test, rss=replace(scans, dbm=dbm))
+        return Survey(replace(scans, dbm=dbm), test.labels, test.name, test.simulated, test.notes)
