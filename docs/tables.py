@@ -185,7 +185,7 @@ def localizer_months() -> str:
 
 
 def leaderboard() -> str:
-    wide = read("leaderboard.csv").pivot_table(index="dataset", columns="model", sort=False)
+    wide = read("leaderboard.csv").drop(columns="chosen").pivot_table(index="dataset", columns="model", sort=False)
     table = wide["error_3d"].join(wide["error_3d_ci"].add_suffix("_ci"))
     table["Best published k-NN"] = wide["best_known"].max(axis=1)
     return markdown(table.reset_index(), {model: model for model in wide["error_3d"]})

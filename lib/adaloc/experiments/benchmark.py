@@ -17,6 +17,7 @@ from adaloc.experiments.baselines import OracleKNN, Regression, TunedKNN
 from adaloc.experiments.comparison import Comparison
 from adaloc.experiments.folds import AccessPointsGone, HeldOut, LaterDates, position_groups
 from adaloc.jobs import Failure, resolve_model, run_all
+from adaloc.labels import complete_labels
 from adaloc.localizer.model import Localizer
 from adaloc.methods.cascade import Cascade
 from adaloc.methods.knn import KNNLocalizer
@@ -170,9 +171,10 @@ def _with(thing: Any, settings: Mapping[str, int]) -> Any:
 
 def _numbered(survey: Survey, first: int = 0) -> Survey:
     """A checked survey with its rows numbered from `first`."""
-    scans, labels = training_set(survey.scans, survey.labels)
-    index = pd.RangeIndex(first, first + len(scans))
-    return Survey(replace(scans, index=index), labels.set_axis(index))
+    if not len(survey):
+        raise InputError("A split has no scans.")
+    index = pd.RangeIndex(first, first + len(survey))
+    return Survey(replace(survey.scans, index=index), complete_labels(survey.labels).set_axis(index))
 
 
 def _folds(surveys: list[Survey], splitter: Any) -> Iterator[tuple[Survey, Survey, pd.DataFrame]]:
@@ -194,6 +196,7 @@ def _folds(surveys: list[Survey], splitter: Any) -> Iterator[tuple[Survey, Surve
         groups = pd.factorize(pool.labels["walk"])[0]
     pool = gone(pool) if gone else pool
     for train, rows in folds:
+        training_set(train.scans, train.labels)  # what no model could learn from is the data's fault
         # Test rows are numbered on from the training rows, so that no prediction pairs with a wrong label.
         test = _numbered(pool.take(rows), first=len(train))
         yield _numbered(train), test, pd.DataFrame({"scan": rows, "group": groups[rows]}, test.labels.index)
