@@ -141,10 +141,10 @@ def predict(
     MODEL is a file from `adaloc fit`. SCANS are files, a folder or a zip, and need no labels.
     """
     from adaloc.export import write_csv
-    from adaloc.localizer.storage import read_site
+    from adaloc.localizer.storage import read_model
     from adaloc.readers.surveys import read_survey
 
-    site = read_site(model)[0]
+    site = read_model(model)
     survey = read_survey(scans, labelled=False, **given(options, READING))
     # A model from a bare array knows its access points only by their order.
     rss = survey.rss.to_numpy() if site.intake.access_points.names is None else survey.rss

@@ -1,7 +1,6 @@
-"""Areas that tile the surveyed part of each storey: LDCE proposes segmentations, and ACS picks one."""
+"""Each storey's areas: ACS picks a segmentation, and an earlier model's areas stay unless clearly beaten."""
 
-from collections.abc import Mapping
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,128 +8,194 @@ import shapely
 from scipy.spatial import KDTree
 from sklearn.metrics import f1_score
 
-from adaloc.errors import InputError, unknown
+from adaloc.errors import InputError
 from adaloc.floorplan import FloorPlan
-from adaloc.localizer.intake import Training
-from adaloc.localizer.radio_map import RadioMap, with_values
-from adaloc.localizer.site import Areas
+from adaloc.localizer.predictor import RETIRED, Areas, Predictor
+from adaloc.localizer.radio_map import REACH, RadioMap, with_values
+from adaloc.localizer.tiling import POOL, polygonal, segmentations, surveyed_ground, tile
+from adaloc.localizer.training import Training, listed
 from adaloc.methods.acs import MIN_AREA, acs
-from adaloc.methods.ldce import LDCE, segmentation_pool
+from adaloc.methods.areas import locate
 from adaloc.scans import Scans
 
-Spots = tuple[np.ndarray, np.ndarray]  # points and their storeys
-
 SEEDS = 1500  # places per storey that are segmented; more would only be slower
-POOL = (3, 5, 8, 12, 18, 28, 40)  # about this many areas in each segmentation
-REACH = 4.0  # m; a place vouches for the floor this far around it, or for 1.5 spacings
+ACS_NOISE = 0.03  # segmentations whose ACS differ by this share are about as good
+CLEARLY_BETTER = 1.2  # times the ACS of the kept areas
+SAME_GROUND = 0.8  # intersection over union, from which a redrawn area keeps its number
+NEW_GROUND = 0.5  # of a proposed area; with less outside the kept areas, that part joins the nearest one
 
 
-def plans_by_storey(plan: Any, storey_names: pd.DataFrame) -> list[FloorPlan | None]:
-    """From one plan for all storeys, or a dict whose keys are floors or (building, floor)."""
-    storeys = list(storey_names.itertuples(index=False, name=None))
-    if isinstance(plan, Mapping):
-        for key in plan:
-            if key not in storeys and key not in [floor for _, floor in storeys]:
-                raise unknown("(building, floor) of a plan", key, storeys)
-        plans = [plan.get(storey, plan.get(storey[1])) for storey in storeys]
-    else:
-        plans = [plan] * len(storeys)
-    return [own if own is None or isinstance(own, FloorPlan) else FloorPlan(own) for own in plans]
+class Outcomes(NamedTuple):
+    """For each sample of the cross-validation: where it was, where it was guessed, and if on its own spot."""
+
+    places: np.ndarray
+    true: np.ndarray
+    true_storeys: np.ndarray
+    guessed: np.ndarray
+    guessed_storeys: np.ndarray
+    on_spot: np.ndarray
+
+    def fair(self, place_regions: np.ndarray) -> np.ndarray:
+        """The samples to judge areas or rooms by. One with a single place can only be found on that spot."""
+        return (np.bincount(place_regions)[place_regions] == 1)[self.places] == self.on_spot
 
 
-def _surveyed(points: np.ndarray, reach: float) -> shapely.Geometry:
-    thinned = np.unique(np.rint(points / (reach / 3)), axis=0, return_index=True)[1]
-    return shapely.union_all(shapely.buffer(shapely.points(points[thinned]), reach, quad_segs=3))
+def _f1(
+    outcomes: Outcomes, storey: int, true: np.ndarray, guessed: np.ndarray, places: np.ndarray
+) -> np.ndarray:
+    """Each area's F1, given the area under each sample's two points, and the number of places in each."""
+    true = np.where(outcomes.true_storeys == storey, true, -1)
+    guessed = np.where(outcomes.guessed_storeys == storey, guessed, -1)
+    fair = np.append(places == 1, False)[true] == outcomes.on_spot
+    if not fair.any():
+        return np.zeros(len(places))
+    return f1_score(true[fair], guessed[fair], labels=range(len(places)), average=None, zero_division=0)
 
 
-def _cells(seeds: np.ndarray, region: shapely.Geometry) -> np.ndarray:
-    """The ground that is nearest to each seed, reaching beyond the region."""
-    frame = shapely.box(*region.bounds)
-    if len(seeds) == 1:
-        return np.array([frame])
-    # On a regular grid four cells meet in a point, where rounding can tangle them. A nudge parts them.
-    nudged = seeds + np.random.default_rng(0).uniform(-1e-5, 1e-5, seeds.shape)
-    return shapely.get_parts(
-        shapely.voronoi_polygons(shapely.multipoints(nudged), extend_to=frame, ordered=True)
-    )
+def _steady_choice(scores: np.ndarray, counts: np.ndarray) -> int:
+    """The segmentation in the middle of those with about the best ACS: the very best is down to chance."""
+    weights = np.exp((scores / max(scores.max(), 1e-12) - 1) / ACS_NOISE)
+    middle = np.average(np.log(counts), weights=weights)
+    return int(np.lexsort((-scores, np.abs(np.log(counts) - middle).round(9)))[0])
 
 
-def _segmentations(scans: Scans, seeds: np.ndarray, plan: FloorPlan | None) -> list[np.ndarray]:
-    """Each seed's cluster, or −1, in every distinct segmentation. The whole storey is the last resort."""
-    stops = sorted({max(2, len(seeds) // areas) for areas in POOL}, reverse=True)
-    sizes = [(int(0.6 * stop), stop) for stop in stops]
-    finest = LDCE(stop_size=stops[-1])  # so that the shared base clusters are small enough for all
-    pool = segmentation_pool(finest, sizes, scans, seeds, plan) if len(seeds) >= 6 else {}
-    return [ldce.labels_ for ldce in pool.values()] or [np.zeros(len(seeds), int)]
-
-
-def _complete(clusters: np.ndarray, seeds: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Noise, and clusters with next to no ground, join the nearest cluster."""
-    ground = np.bincount(clusters + 1, sizes)[clusters + 1]
-    firm = (clusters >= 0) & (ground >= MIN_AREA)
-    if not firm.any():
-        return np.zeros(len(seeds), int)
-    return np.unique(clusters[firm][KDTree(seeds[firm]).query(seeds)[1]], return_inverse=True)[1]
-
-
-def _polygonal(shape: shapely.Geometry) -> shapely.Geometry:
-    """Without the stray lines and points that clipping leaves."""
-    parts = [part for part in shapely.get_parts(shape) if part.area > 0]
-    return shapely.union_all(parts)
-
-
-def _tile(
-    scans: Scans, seeds: np.ndarray, region: shapely.Geometry, plan: FloorPlan | None,
-    truth: np.ndarray, guess: np.ndarray, lam: float,
-) -> tuple[list[shapely.Geometry], np.ndarray]:  # fmt: skip
-    """One storey's polygons and their F1. `truth` and `guess` are seeds, or −1 on another storey."""
-    cells = _cells(seeds, region)
-    sizes, edge = shapely.area(cells), ~shapely.contains(region, cells)
-    sizes[edge] = shapely.area(shapely.intersection(cells[edge], region))
-    scored = []
-    for clusters in _segmentations(scans, seeds, plan):
-        areas = np.append(_complete(clusters, seeds, sizes), -1)
-        numbers = np.arange(areas.max() + 1)
-        f1 = np.zeros(len(numbers))
-        if len(truth):
-            f1 = f1_score(areas[truth], areas[guess], labels=numbers, average=None, zero_division=0)
-        scored.append(
-            (acs(f1, np.bincount(areas[:-1], sizes), total_area=region.area, lam=lam), areas[:-1], f1)
+def _fresh(
+    training: Training,
+    radio_map: RadioMap,
+    storey: int,
+    plan: FloorPlan | None,
+    outcomes: Outcomes,
+    lam: float,
+) -> list[shapely.Geometry]:
+    places = np.flatnonzero(radio_map.storeys == storey)
+    ground = surveyed_ground(radio_map.positions[places, :2], radio_map.reach, plan)
+    if ground.area < MIN_AREA:
+        building, floor, _ = training.storey_names.iloc[storey]
+        raise InputError(
+            f"No scan of building {building}, floor {floor} lies within its plan's outline. "
+            "Give both the same coordinates, or one plan to a floor: {(building, floor): plan}."
         )
-    _, areas, f1 = max(scored, key=lambda entry: entry[0])
-    return [_polygonal(shapely.union_all(cells[areas == area]) & region) for area in range(len(f1))], f1
+    places = np.sort(np.random.default_rng(0).permutation(places)[:SEEDS])
+    tiles = tile(radio_map.positions[places, :2], ground, plan)
+    levels = training.levels[np.unique(training.labels["place"], return_index=True)[1][places]]
+    scans = Scans(with_values(levels, levels.data + training.preprocessor.zero_dbm), None, None)
+    spot_per_room = len(places) <= POOL[-1] and radio_map.spacing >= REACH
+    proposed = segmentations(scans, tiles, plan, each_seed=spot_per_room)
+
+    true, guessed = (
+        KDTree(tiles.seeds).query(points[:, :2])[1] for points in (outcomes.true, outcomes.guessed)
+    )
+    scores = [
+        acs(
+            _f1(outcomes, storey, areas[true], areas[guessed], np.bincount(areas)),
+            np.bincount(areas, tiles.sizes),
+            total_area=ground.area,
+            lam=lam,
+        )
+        for areas in proposed
+    ]
+    counts = np.array([areas.max() + 1 for areas in proposed])
+    return tiles.areas(proposed[_steady_choice(np.array(scores), counts)])
+
+
+def _scored(
+    polygons: list[shapely.Geometry], radio_map: RadioMap, storey: int, outcomes: Outcomes
+) -> np.ndarray:
+    true, guessed, places = (
+        locate(polygons, points, nearest=True)
+        for points in (outcomes.true, outcomes.guessed, radio_map.positions[radio_map.storeys == storey])
+    )
+    return _f1(outcomes, storey, true, guessed, np.bincount(places, minlength=len(polygons)))
+
+
+def _extended(kept: list[shapely.Geometry], fresh: list[shapely.Geometry]) -> list[shapely.Geometry]:
+    """The kept areas, each with the scraps of new ground beside it, and then the areas of new ground."""
+    taken, grown, added = shapely.union_all(kept), list(kept), []
+    for area in fresh:
+        rest = polygonal(area - taken)
+        if rest.area >= NEW_GROUND * area.area:
+            added.append(rest)
+            continue
+        scraps = [part for part in shapely.get_parts(rest) if part.area > MIN_AREA / 100]
+        nearest = locate(kept, shapely.get_coordinates(shapely.point_on_surface(scraps)), nearest=True)
+        for scrap, number in zip(scraps, nearest, strict=True):
+            grown[number] = polygonal(grown[number] | scrap)
+    return grown + added
+
+
+def _heirs(kept: list[shapely.Geometry], fresh: list[shapely.Geometry]) -> np.ndarray:
+    """For each fresh area the kept one on about the same ground, or −1."""
+    pairs = np.array(fresh)[:, None], np.array(kept)
+    overlap = shapely.area(shapely.intersection(*pairs)) / shapely.area(shapely.union(*pairs))
+    return np.where(overlap.max(axis=1) >= SAME_GROUND, overlap.argmax(axis=1), -1)
+
+
+def _storey_keys(names: pd.DataFrame, storeys: np.ndarray, rooms: list) -> list[tuple]:
+    """What makes a storey the same one in another fit: building, floor, and a room without positions."""
+    room_of = dict(zip(storeys.tolist(), rooms, strict=True))
+    return [
+        (building, floor, None if placed else room_of[storey])
+        for storey, (building, floor, placed) in enumerate(names.itertuples(index=False))
+    ]
 
 
 def find_areas(
-    training: Training, radio_map: RadioMap, plans: list[FloorPlan | None],
-    true: Spots, guessed: Spots, lam: float,
+    training: Training, radio_map: RadioMap, plans: list[FloorPlan | None], outcomes: Outcomes, lam: float,
+    keep: Predictor | None,
 ) -> Areas:  # fmt: skip
-    """The areas with the best ACS, judged on where rehearsed scans were, and where they were guessed."""
-    polygons, storeys, scores = [], [], []
-    first_scans = np.unique(training.places, return_index=True)[1]
-    for storey, plan in enumerate(plans):
-        places = np.flatnonzero(radio_map.storeys == storey)
-        region = _surveyed(radio_map.positions[places, :2], max(REACH, 1.5 * radio_map.spacing))
-        if plan is not None and plan.outline is not None:
-            region = _polygonal(region & shapely.make_valid(plan.outline))
-        if region.area < MIN_AREA:
-            building, floor = training.storey_names.iloc[storey]
-            raise InputError(
-                f"No scan of building {building}, floor {floor} lies within its plan's outline. "
-                "Give both the same coordinates, or one plan to a floor: {(building, floor): plan}."
-            )
-        shapely.prepare(region)
-        places = np.sort(np.random.default_rng(0).permutation(places)[:SEEDS])
-        seeds, levels = radio_map.positions[places, :2], training.levels[first_scans[places]]
-        scans = Scans(with_values(levels, levels.data + training.intake.zero_dbm), None, None)
-
-        either, tree = (true[1] == storey) | (guessed[1] == storey), KDTree(seeds)
-        truth, guess = (
-            np.where(on[either] == storey, tree.query(points[either, :2])[1], -1)
-            for points, on in (true, guessed)
+    """The areas of all storeys. Those of `keep` hold their numbers, and new ones follow."""
+    table: list[tuple[shapely.Geometry, int, float]] = []
+    earlier: dict[tuple, np.ndarray] = {}
+    if keep:
+        table = [(shapely.Polygon(), RETIRED, 0.0)] * len(keep.areas.polygons)
+        keys = _storey_keys(
+            keep.storey_names, keep.radio_map.storeys, list(keep.named_rooms(keep.place_rooms))
         )
-        own, f1 = _tile(scans, seeds, region, plan, truth, guess, lam)
-        polygons += own
-        storeys += [storey] * len(own)
-        scores += list(f1)
+        earlier = {key: np.flatnonzero(keep.areas.storeys == storey) for storey, key in enumerate(keys)}
+    rooms = [[*training.room_names, None][room] for room in training.labels["room"]]
+    for storey, key in enumerate(
+        _storey_keys(training.storey_names, training.labels["storey"].to_numpy(), rooms)
+    ):
+        involved = (outcomes.true_storeys == storey) | (outcomes.guessed_storeys == storey)
+        own, numbers = Outcomes(*(array[involved] for array in outcomes)), earlier.get(key, np.empty(0, int))
+        if not training.storey_names["placed"][storey]:
+            only = np.zeros(involved.sum(), int)
+            polygons, f1 = (
+                [shapely.Polygon()],
+                _f1(own._replace(on_spot=only > 0), storey, only, only, np.zeros(1)),
+            )
+        else:
+            polygons = _fresh(training, radio_map, storey, plans[storey], own, lam)
+            f1 = _scored(polygons, radio_map, storey, own)
+            if keep and len(numbers):
+                kept = list(keep.areas.polygons[numbers])
+                extended = _extended(kept, polygons)
+                kept_f1 = _scored(extended, radio_map, storey, own)
+                fresh_acs, kept_acs = (
+                    acs(scores, shapely.area(areas), total_area=shapely.area(polygons).sum(), lam=lam)
+                    for scores, areas in ((f1, polygons), (kept_f1, extended))
+                )
+                if fresh_acs > CLEARLY_BETTER * kept_acs:
+                    numbers = np.append(numbers, -1)[_heirs(kept, polygons)]
+                else:
+                    polygons, f1 = extended, kept_f1
+        for index, area in enumerate(zip(polygons, [storey] * len(f1), f1, strict=True)):
+            if index < len(numbers) and numbers[index] >= 0:
+                table[numbers[index]] = area
+            else:
+                table.append(area)
+    polygons, storeys, scores = zip(*table, strict=True)
     return Areas(np.array(polygons, object), np.array(storeys), np.array(scores))
+
+
+def area_changes(before: Areas, after: Areas) -> str:
+    """A sentence on which areas stayed, came and went."""
+    count = len(before.storeys)
+    stayed, lived = after.storeys[:count] != RETIRED, before.storeys != RETIRED
+    parts = [f"Areas kept: {stayed.sum()}"]
+    for word, numbers in (
+        ("new", np.arange(count, len(after.storeys))),
+        ("retired", np.flatnonzero(lived & ~stayed)),
+    ):
+        parts.append(f"{word}: {listed(numbers, 30) or 'none'}")
+    return "; ".join(parts) + "."

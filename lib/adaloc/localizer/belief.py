@@ -5,10 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from adaloc.compiled import kernel
-from adaloc.localizer.evidence import Evidence
+from adaloc.localizer.features import Evidence
 from adaloc.localizer.radio_map import RadioMap
 
 STOREY_HEIGHT = 4.0  # m; the least that a wrong storey costs, so that it counts in surveys without z
+CONDITION_RANGES = np.array([(1, 1), (-0.8, 0.8), (0, 1), (0, 3), (-1, 2.5)]).T
+SOFTNESS = 1.5  # spacings, within which the median turns into the mean
+SURE = 2 / 3  # a place with more belief than this draws the point onto itself
 
 
 class Belief(NamedTuple):
@@ -26,17 +29,17 @@ class Estimate(NamedTuple):
     spreads: np.ndarray
 
 
-def strangeness(mismatch: np.ndarray, usual: float) -> np.ndarray:
-    """How much less like the survey a scan is than usual, from −0.8 to 0.8."""
-    return np.clip(np.log((mismatch + 0.05) / (usual + 0.05)), -0.8, 0.8)
+def conditions_of(evidence: Evidence, usual_mismatch: float) -> np.ndarray:
+    """Scans × CONDITIONS, each within the range that cross-validation covers."""
+    strangeness = np.log((evidence.mismatch + 0.05) / (usual_mismatch + 0.05))
+    table = np.column_stack([np.ones(len(strangeness)), strangeness, evidence.conditions - [0, 0.5, 1.2]])
+    return table.clip(*CONDITION_RANGES).astype(np.float32)
 
 
-def believe(evidence: Evidence, weights: np.ndarray, usual_mismatch: float) -> Belief:
-    """A softmax of the weighted clues. `weights[1]` shifts `weights[0]` for scans unlike the survey."""
-    own = (weights[0] + strangeness(evidence.mismatch, usual_mismatch)[:, None] * weights[1]).astype(
-        np.float32
-    )
-    scores = evidence.prior + np.einsum("scn,sc->sn", evidence.clues, own)
+def believe(evidence: Evidence, weights: np.ndarray, conditions: np.ndarray) -> Belief:
+    """A softmax of the weighted features. `weights` is CONDITIONS × FEATURES."""
+    own = np.einsum("sk,kf->sf", conditions, weights.astype(np.float32))
+    scores = evidence.prior + np.einsum("sfn,sf->sn", evidence.features, own)
     odds = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -30))
     return Belief(evidence.places, odds / odds.sum(axis=1, keepdims=True))
 
@@ -81,7 +84,8 @@ def _estimate(
             # Neighbours on another floor still say where in the building the scan is.
             weights[i] = chances[i] * (buildings[storeys[places[i]]] == buildings[storey])
             height += chances[i] * (storeys[places[i]] == storey) * offsets[2, i] / votes[storey]
-        x, y = _median(offsets[0], offsets[1], weights, soft)
+        doubt = 1 - (chances * (places == places[np.argmax(chances)])).sum()
+        x, y = _median(offsets[0], offsets[1], weights, soft * min(1, max(doubt, 0.01) / (1 - SURE)) ** 2)
         for i in range(count):
             climb = STOREY_HEIGHT * (storeys[places[i]] != storey)
             spreads[scan] += chances[i] * np.sqrt(
@@ -96,7 +100,7 @@ def _estimate(
 def estimate(belief: Belief, radio_map: RadioMap, buildings: np.ndarray) -> Estimate:
     """The likeliest storey, and the point of least expected error. `buildings` numbers each storey's."""
     storeys, points, spreads = _estimate(
-        belief, radio_map.positions, radio_map.storeys, buildings, 1.5 * radio_map.spacing
+        belief, radio_map.positions, radio_map.storeys, buildings, SOFTNESS * radio_map.spacing
     )
     # Even a belief in a single place leaves the gap to the next one.
     return Estimate(storeys, points, spreads + radio_map.spacing / 2)

@@ -1,22 +1,28 @@
-"""From what the belief expects to what happened in rehearsal: radius, confidence and sets of areas."""
+"""From what the belief expects to what happened in cross-validation: radius, confidence and sets of areas."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from adaloc.localizer.belief import Belief
+from adaloc.localizer.features import CONDITIONS
 
 LEVELS = np.linspace(0, 1, 1001)
-DOUBT_LIMITS = (0.65, 0.75)  # a site's limit is the 99.5th percentile of its rehearsal, within these
+DOUBT_LIMITS = (0.65, 0.75)  # a site's limit is the 99.5th percentile of its samples, within these
 NOVELTY_DOUBT = 0.3  # low enough that a familiar scan stays known among many new access points
+WIDENING = np.isin(CONDITIONS, ["always", "sparsity", "contradiction"])  # what the spread cannot foresee
+RADIUS_PULL, ODDS_PULL = 0.001, 2.0  # towards no widening; and towards the belief's own probability
+# The log odds, by CONDITIONS, that a scan is from ground that was never surveyed, such as another floor.
+UNSURVEYED = np.array([-6.0, 12.0, 0.0, -1.0, 2.5])
 
 
-def area_chances(belief: Belief, place_areas: np.ndarray, areas: int) -> np.ndarray:
-    """Scans × areas: the probability of each."""
+def region_chances(belief: Belief, place_regions: np.ndarray, regions: int) -> np.ndarray:
+    """Scans × areas, or rooms: the probability of each."""
     starts = np.arange(len(belief.places) + 1) * belief.places.shape[1]
-    cells = (belief.probabilities.ravel(), place_areas[belief.places].ravel(), starts)
-    return csr_array(cells, shape=(len(belief.places), areas)).toarray()
+    cells = (belief.probabilities.ravel(), place_regions[belief.places].ravel(), starts)
+    return csr_array(cells, shape=(len(belief.places), regions)).toarray()
 
 
 def _ranked(chances: np.ndarray, named: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -27,27 +33,49 @@ def _ranked(chances: np.ndarray, named: np.ndarray) -> tuple[np.ndarray, np.ndar
     return order, (ranked.cumsum(axis=1, dtype=float) - ranked).round(6).clip(0, 1)
 
 
+def logit(chances: np.ndarray) -> np.ndarray:
+    """Log odds, kept finite."""
+    chances = np.clip(chances, 0.002, 0.998)
+    return np.log(chances / (1 - chances))
+
+
+def _expit(odds: np.ndarray) -> np.ndarray:
+    return (1 + np.tanh(odds / 2)) / 2
+
+
+def _weighted(table: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return (table * weights).sum(axis=1)  # unlike a matrix product, it rounds alike in any batch
+
+
+def confidences(
+    odds: np.ndarray, chances: np.ndarray, conditions: np.ndarray, unsurveyed: np.ndarray
+) -> np.ndarray:
+    """The chance that the named area or room is right, from the belief's `chances` of it and `hit_odds`."""
+    right = _expit(_weighted(np.column_stack([logit(chances), conditions]), odds))
+    return right * _expit(-_weighted(conditions, unsurveyed))
+
+
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """Rehearsal's quantiles at LEVELS, and `reliability`: an area's probability against its hit rate.
+    """`widening` scales a belief's spread by CONDITIONS, and `area_odds` and `room_odds` are `hit_odds`.
 
-    `stretches` are errors over expected errors. `depths` are the probability of the areas that were
-    ranked ahead of the true one.
+    The rest are conformal scores at LEVELS: `ratios` of error to widened spread, and `depths`, the
+    probability of the areas that were ranked ahead of the true one.
     """
 
-    stretches: np.ndarray
+    widening: np.ndarray
+    ratios: np.ndarray
     depths: np.ndarray
-    reliability: np.ndarray
+    area_odds: np.ndarray
+    room_odds: np.ndarray
+    unsurveyed: np.ndarray
     doubt_limit: float
 
-    def radii(self, spreads: np.ndarray, level: float) -> np.ndarray:
-        return spreads * np.interp(level, LEVELS, self.stretches)
-
-    def confidences(self, chances: np.ndarray) -> np.ndarray:
-        return np.interp(chances, *self.reliability)
+    def radii(self, spreads: np.ndarray, conditions: np.ndarray, level: float) -> np.ndarray:
+        return spreads * np.exp(_weighted(conditions, self.widening)) * np.interp(level, LEVELS, self.ratios)
 
     def area_sets(self, chances: np.ndarray, named: np.ndarray, level: float) -> list[tuple[int, ...]]:
-        """The named area, then the likeliest, until they hold `level`: more if the rehearsal needed more."""
+        """The named area, then the likeliest, until they hold `level`: more if the samples needed more."""
         order, ahead = _ranked(chances, named)
         sizes = (ahead <= max(level, np.interp(level, LEVELS, self.depths))).sum(axis=1)
         return [tuple(areas[:size].tolist()) for areas, size in zip(order, sizes, strict=True)]
@@ -56,31 +84,50 @@ class Calibration:
         return mismatch + NOVELTY_DOUBT * novelty <= self.doubt_limit
 
 
-def _quantiles(scores: np.ndarray) -> np.ndarray:
-    """Split conformal quantiles: the ⌈(n + 1)·level⌉-th score, or the largest."""
+def conformal_quantiles(scores: np.ndarray) -> np.ndarray:
+    """At each of LEVELS the ⌈(n + 1)·level⌉-th score, or the largest."""
     ranks = np.ceil((len(scores) + 1) * LEVELS).astype(int).clip(1, len(scores))
     return np.sort(scores)[ranks - 1].astype(float)
 
 
-def _reliability(chances: np.ndarray, hits: np.ndarray) -> np.ndarray:
-    from scipy.optimize import isotonic_regression  # only fitting needs it
-
-    bins = np.array_split(np.argsort(chances, kind="stable"), np.clip(len(hits) // 100, 1, 20))
-    said = np.array([chances[rows].mean() for rows in bins])
-    # One imagined hit and one miss keep a bin from promising certainty.
-    rates = np.array([(hits[rows].sum() + 1) / (len(rows) + 2) for rows in bins])
-    return np.stack([np.append(0, said), np.append(0, isotonic_regression(rates).x)])
-
-
-def calibrate(
-    stretches: np.ndarray, chances: np.ndarray, named: np.ndarray, true: np.ndarray, mismatch: np.ndarray
-) -> Calibration:
-    """From rehearsed scans: their stretch, `area_chances`, named and true area, and mismatch."""
-    scans, hits = np.arange(len(named)), named == true
+def area_depths(chances: np.ndarray, named: np.ndarray, true: np.ndarray) -> np.ndarray:
+    """The probability that the belief ranks ahead of each scan's true area."""
     order, ahead = _ranked(chances, named)
-    return Calibration(
-        stretches=_quantiles(stretches if stretches.any() else np.ones(1)),  # one place shows no errors
-        depths=_quantiles(ahead[order == true[:, None]]),
-        reliability=_reliability(chances[scans, named], hits),
-        doubt_limit=float(np.clip(np.quantile(mismatch, 0.995), *DOUBT_LIMITS)),
-    )
+    return ahead[order == true[:, None]]
+
+
+def minimized(loss: Callable[[np.ndarray], tuple], start: np.ndarray, pull: np.ndarray | float) -> np.ndarray:
+    """The weights with the least `loss`, which gives a value and its gradient, pulled towards `start`."""
+    from scipy.optimize import minimize  # only fitting needs it
+
+    def pulled(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        weights = flat.reshape(start.shape)
+        value, gradient = loss(weights)
+        return value + (pull * (weights - start) ** 2).sum(), (
+            gradient + 2 * pull * (weights - start)
+        ).ravel()
+
+    best = minimize(pulled, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": 40, "ftol": 1e-6})
+    return best.x.reshape(start.shape)
+
+
+def learn_widening(ratios: np.ndarray, conditions: np.ndarray) -> np.ndarray:
+    """Quantile regression, at 0.9, of the log ratio of error to spread. The kink of its loss is rounded."""
+    table, targets = conditions * WIDENING, np.log(ratios + 0.01)
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        above = (targets - table @ weights) / 0.1
+        return 0.1 * np.mean(np.logaddexp(0, above) - 0.1 * above), (0.1 - _expit(above)) @ table / len(above)
+
+    return minimized(loss, np.zeros(len(CONDITIONS)), RADIUS_PULL * (np.arange(len(CONDITIONS)) > 0))
+
+
+def hit_odds(chances: np.ndarray, conditions: np.ndarray, hits: np.ndarray) -> np.ndarray:
+    """Logistic regression of the hits on the belief's log odds and the CONDITIONS."""
+    table = np.column_stack([logit(chances), conditions])
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        odds = table @ weights
+        return (np.logaddexp(0, odds) - hits * odds).sum(), (_expit(odds) - hits) @ table
+
+    return minimized(loss, np.eye(table.shape[1])[0], ODDS_PULL)

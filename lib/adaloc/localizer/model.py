@@ -7,20 +7,21 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import shapely
-from sklearn import exceptions
 from sklearn.base import BaseEstimator
 
-from adaloc.errors import InputError
-from adaloc.localizer.fitting import fit_site
-from adaloc.localizer.site import Site
-from adaloc.localizer.storage import read_site, write_site
+from adaloc.errors import InputError, check_fitted
+from adaloc.localizer.fitting import fit_predictor
+from adaloc.localizer.predictor import Predictor
+from adaloc.localizer.storage import read_file, write_file
 from adaloc.metrics import mean_error
+from adaloc.scans import as_scans
 
 
 class Localizer(BaseEstimator):
-    """Building, floor, point and area from one call, with how sure it is. It has nothing to tune.
+    """Building, floor, point, area and room from one call, with how sure it is. It has nothing to tune.
 
     `lam` is ACS's λ, from 0 (few, reliable areas) to 1 (many small ones). It never moves the point.
+    Positions far outside the rest of their floor are left out, unless `keep_outliers`.
 
     >>> scans = [{"a": -40 - 4 * x, "b": -80 + 4 * x} for x in range(11)]
     >>> model = Localizer().fit(scans, [[x, 0] for x in range(11)])
@@ -29,18 +30,23 @@ class Localizer(BaseEstimator):
     ([5.0, nan], [True, False])
     """
 
-    def __init__(self, lam: float = 0.15) -> None:
-        self.lam = lam
+    def __init__(self, lam: float = 0.15, keep_outliers: bool = False) -> None:
+        self.lam, self.keep_outliers = lam, keep_outliers
 
-    def fit(self, rss: Any, labels: Any, plan: Any = None) -> Self:
-        """Learn from scans in dBm and their labels, of which only x and y are needed.
+    def fit(self, rss: Any, labels: Any, plan: Any = None, keep: "Localizer | None" = None) -> Self:
+        """Learn from scans in dBm and their labels, of which only x and y, or room, are needed.
 
+        `walk`, or `time` and `device`, tell the visits apart, and newer scans correct older ones.
         `plan` is a FloorPlan for every floor, or a dict of them by floor or by (building, floor).
-        Areas then follow its walls and stay inside its outline.
+        Areas then follow its walls and stay inside its outline, and its rooms are named.
+        `keep` is an earlier model of the site, whose areas keep their numbers.
         """
         if not (isinstance(self.lam, Real) and 0 <= self.lam <= 1):
             raise InputError(f"λ must lie between 0 and 1, found {self.lam!r}.")
-        self.site_: Site = fit_site(rss, labels, plan, self.lam)
+        if not isinstance(keep, Localizer | None):
+            raise InputError(f"keep must be a fitted Localizer, as adaloc.load gives; found {keep!r}.")
+        earlier = None if keep is None else keep._fitted()
+        self.predictor_: Predictor = fit_predictor(rss, labels, plan, self.lam, self.keep_outliers, earlier)
         return self
 
     def predict(
@@ -53,20 +59,31 @@ class Localizer(BaseEstimator):
         radius: the distance in m within which the user is, with probability `level`.
         known: False for a scan that is empty or from elsewhere. It then gets NaN and area −1, unless
             `abstain` is False.
+        room, room_confidence: if the plan or the labels name rooms, the likeliest and the chance that it
+            is right. Unnamed ground has no room, and a room without coordinates no point or radius.
         areas: with `area_sets`, the fewest areas that hold the user with probability `level`.
         """
-        return self._site().predict(rss, level=level, abstain=abstain, area_sets=area_sets)
+        return self._fitted().predict(rss, level=level, abstain=abstain, area_sets=area_sets)
 
     def belief(self, scan: Any) -> pd.DataFrame:
         """The rows of `places_` that one scan may have been taken at, likeliest first, with `probability`."""
-        levels = self._site().intake.read(scan).levels
+        levels = self._fitted().preprocessor.read(as_scans(scan)).levels
         if levels.shape[0] != 1:
             raise InputError(f"belief takes one scan, found {levels.shape[0]}. Pass one row or one dict.")
-        places, chances = self._site().believe(levels)[0]
+        places, chances = self._fitted().believe(levels)[0]
         probability = (
             pd.Series(chances[0]).groupby(places[0]).sum().sort_values(ascending=False, kind="stable")
         )
         return self.places_.loc[probability.index].assign(probability=probability)
+
+    def drift(self, rss: Any) -> pd.DataFrame:
+        """How the access points have changed, as recent scans show. They need no labels.
+
+        A row for each access point: its `status` (same, new, gone or moved), and how many `scans` heard it.
+        `attrs["changed_share"]` is the share of the signal that changed, and `attrs["survey_due"]` says
+        whether that calls for a new survey.
+        """
+        return self._fitted().drift(rss)
 
     def score(self, rss: Any, labels: Any) -> float:
         """The mean 3D error of every scan's best guess, negated so that higher is better."""
@@ -74,45 +91,52 @@ class Localizer(BaseEstimator):
 
     def save(self, path: str | Path) -> None:
         """Write one file for `adaloc.load`. A file already there is replaced only by a complete one."""
-        write_site(path, self._site(), self.get_params())
+        write_file(path, self._fitted(), self.get_params())
+
+    @property
+    def error_(self) -> float:
+        """The mean error in m to expect on a new visit, from cross-validation. NaN without coordinates."""
+        return self._fitted().error
+
+    @property
+    def notes_(self) -> list[str]:
+        """Sentences on what the fit left out or corrected, and on which areas changed."""
+        return self._fitted().notes
 
     @property
     def areas_(self) -> list[shapely.Geometry]:
-        """The areas of all floors, as polygons that do not overlap within a floor."""
-        return list(self._site().areas.polygons)
+        """The areas of all floors, as polygons that do not overlap within a floor. A retired one is empty."""
+        return list(self._fitted().areas.polygons)
 
     @property
     def area_table_(self) -> pd.DataFrame:
-        """Each area's building, floor, size and F1 in rehearsal."""
-        areas = self._site().areas
+        """Each area's building, floor, size and F1 in cross-validation."""
+        areas = self._fitted().areas
         table = self._storeys(areas.storeys).assign(size_m2=shapely.area(areas.polygons), f1=areas.f1)
-        return table.rename_axis("area")
+        return table.drop(columns="placed").rename_axis("area")
 
     @property
     def places_(self) -> pd.DataFrame:
-        """Each surveyed place with its area, and its mean error in m in rehearsal (NaN if not sampled)."""
-        site = self._site()
-        position = dict(zip("xyz", site.radio_map.positions.T, strict=True))
-        return self._storeys(site.radio_map.storeys).assign(
-            **position, area=site.place_areas, error=site.place_errors
+        """Each surveyed place with its area and room, and its error as in `error_` (NaN if not sampled)."""
+        fitted = self._fitted()
+        table = self._storeys(fitted.radio_map.storeys)
+        table[["x", "y", "z"]] = np.where(
+            table.pop("placed").to_numpy()[:, None], fitted.radio_map.positions, np.nan
         )
+        table = table.assign(area=fitted.place_areas, error=fitted.place_errors)
+        return table.assign(room=fitted.named_rooms(fitted.place_rooms)) if fitted.room_names else table
 
     def _storeys(self, storeys: np.ndarray) -> pd.DataFrame:
-        return self._site().storey_names.iloc[storeys].reset_index(drop=True)
+        return self._fitted().storey_names.reindex(storeys).reset_index(drop=True)
 
-    def _site(self) -> Site:
-        if not hasattr(self, "site_"):
-            raise NotFittedError("This Localizer is not fitted. Call fit(rss, labels) first.")
-        return self.site_
-
-
-class NotFittedError(InputError, exceptions.NotFittedError):
-    """Also an AttributeError, so that `hasattr(model, "areas_")` is False before a fit."""
+    def _fitted(self) -> Predictor:
+        check_fitted(self, "predictor_")
+        return self.predictor_
 
 
 def load(path: str | Path) -> Localizer:
     """The Localizer that `save` wrote. The file holds only numbers and text: loading runs none of it."""
-    site, settings = read_site(path)
+    predictor, settings = read_file(path)
     model = Localizer(**settings)
-    model.site_ = site
+    model.predictor_ = predictor
     return model

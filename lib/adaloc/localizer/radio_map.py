@@ -4,19 +4,24 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_array
 
 from adaloc.methods.search import SparseSearch
 
-NEIGHBOURS = 96  # fingerprints that are weighed for one scan
-PER_PLACE = 4  # so that one much-visited place cannot fill the neighbourhood
-CELL = 0.3  # m; scans within one cell were taken at the same place
+LEAST_NEIGHBOURS, NEIGHBOURS, NEIGHBOURS_PER_DISTANCE = 32, 96, 300  # fingerprints weighed for one scan
+PER_PLACE = 4  # fingerprints, so that one much-visited place cannot fill a scan's neighbourhood
+PER_ROOM = 64  # fingerprints for a room without coordinates, whose corners differ
+REACH = 4.0  # m; a place vouches for the floor this far around it, or for 1.5 spacings
 LEVEL_RANGE = (0.5, 85.0)  # dB above the survey's weakest reading; anything heard stays above 0
+UNIT_LEVEL, STRENGTH_POWER, LEAST_STRENGTH = 50, 1.75, 0.08
+SHARES_TOTAL = 1500  # few single readings then pass a byte
+TWIN_POWER = 8  # of the cosine between two access points' readings
 
 
 def strength(levels: np.ndarray) -> np.ndarray:
     """What a reading counts for: strong ones most, and any at all a little."""
-    return ((levels / 50) ** 1.75 + 0.08).astype(np.float32)
+    return ((levels / UNIT_LEVEL) ** STRENGTH_POWER + LEAST_STRENGTH).astype(np.float32)
 
 
 def with_values(rows: csr_array, values: np.ndarray) -> csr_array:
@@ -24,10 +29,25 @@ def with_values(rows: csr_array, values: np.ndarray) -> csr_array:
     return csr_array((values, rows.indices, rows.indptr), shape=rows.shape)
 
 
+def row_sums(rows: csr_array, values: np.ndarray) -> np.ndarray:
+    """Each row's total of values that stand in its cells."""
+    return with_values(rows, values) @ np.ones(rows.shape[1])
+
+
+def spread_out(labels: pd.DataFrame) -> np.ndarray:
+    """x and y, and a third coordinate that puts the storeys far from each other."""
+    return labels[["x", "y", "storey"]].to_numpy(float) * [1, 1, 1e6]
+
+
+def averager(groups: np.ndarray) -> csr_array:
+    """Groups × rows: multiplying by it gives each group's mean."""
+    return csr_array((1 / np.bincount(groups)[groups], (groups, np.arange(len(groups)))))
+
+
 def _shares(strengths: csr_array) -> csr_array:
     """Rows that add up to one total, as bytes. Their Manhattan distance is then Sørensen's."""
-    totals = np.repeat(strengths @ np.ones(strengths.shape[1]), np.diff(strengths.indptr))
-    return with_values(strengths, np.minimum(np.rint(1500 * strengths.data / totals), 255))
+    totals = np.repeat(row_sums(strengths, strengths.data), np.diff(strengths.indptr))
+    return with_values(strengths, np.minimum(np.rint(SHARES_TOTAL * strengths.data / totals), 255))
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,35 +67,37 @@ class RadioMap:
     columns: np.ndarray
     cells: np.ndarray
     importance: np.ndarray
+    least_neighbours: int = LEAST_NEIGHBOURS
+
+    @property
+    def reach(self) -> float:
+        """How far around it a place vouches for the floor, in m."""
+        return max(REACH, 1.5 * self.spacing)
+
+    def strength_table(self) -> csr_array:
+        """Fingerprints × access points."""
+        return csr_array((self.cells[:, 0], self.columns, self.starts))
 
     @cached_property
     def _search(self) -> SparseSearch:
-        return SparseSearch(_shares(csr_array((self.cells[:, 0], self.columns, self.starts))))
+        return SparseSearch(_shares(self.strength_table()))
 
     def strengths(self, levels: csr_array) -> np.ndarray:
         return strength(levels.data) * self.importance[levels.indices]
 
-    def neighbours(self, levels: csr_array, without: np.ndarray | None = None) -> np.ndarray:
-        """Scans × the fingerprints most like each, leaving out those of one place per scan if given."""
-        spare = 0 if without is None else np.bincount(self.places).max()
-        count = min(NEIGHBOURS + spare, len(self.places))
-        starts, rows, _ = self._search.query(_shares(with_values(levels, self.strengths(levels))), count)
-        rows = rows[starts[:-1, None] + np.arange(count)]
-        if without is not None:
-            others_first = np.argsort(self.places[rows] == without[:, None], axis=1, kind="stable")
-            rows = np.take_along_axis(rows, others_first[:, : count - spare], axis=1)
-        return rows
+    def nearest(self, levels: csr_array, count: int = NEIGHBOURS) -> tuple[np.ndarray, np.ndarray]:
+        """Scans × the fingerprints most like each, nearest first, and their Sørensen distances."""
+        count = min(count, len(self.places))
+        starts, rows, distances = self._search.query(
+            _shares(with_values(levels, self.strengths(levels))), count
+        )
+        wanted = starts[:-1, None] + np.arange(count)
+        return rows[wanted], distances[wanted] / (2 * SHARES_TOTAL)
 
-
-def find_places(points: np.ndarray, storeys: np.ndarray) -> np.ndarray:
-    """The place of each scan. Places are numbered by storey, then position."""
-    cell = min(CELL, np.ptp(points[:, :2], axis=0).max() / 100) or CELL
-    keys = np.column_stack([storeys, np.rint((points[:, :2] - points[:, :2].min(axis=0)) / cell)])
-    return np.unique(keys, axis=0, return_inverse=True)[1]
-
-
-def _averager(groups: np.ndarray) -> csr_array:
-    return csr_array((1 / np.bincount(groups)[groups], (groups, np.arange(len(groups)))))
+    def neighbours(self, rows: np.ndarray, distances: np.ndarray) -> np.ndarray:
+        """Those of the `nearest` that are worth weighing, then −1s. The worse the best match, the more."""
+        counts = np.ceil(distances[:, :1] * NEIGHBOURS_PER_DISTANCE / 16) * 16  # whole vectors
+        return np.where(np.arange(rows.shape[1]) < np.maximum(counts, self.least_neighbours), rows, -1)
 
 
 def _spacing(positions: np.ndarray, storeys: np.ndarray) -> float:
@@ -87,7 +109,7 @@ def _spacing(positions: np.ndarray, storeys: np.ndarray) -> float:
     gaps = KDTree(points).query(points, k=[2, 3, 4], distance_upper_bound=apart / 2)[0]
     found = np.isfinite(gaps)
     means = np.where(found, gaps, 0).sum(axis=1)[found[:, 0]] / found.sum(axis=1)[found[:, 0]]
-    return float(np.median(means)) if len(means) else 1.0
+    return float(np.median(means[means > 0])) if means.any() else 1.0
 
 
 def _importance(levels: csr_array) -> np.ndarray:
@@ -95,27 +117,38 @@ def _importance(levels: csr_array) -> np.ndarray:
     columns = levels.tocsc()
     unit = columns.multiply(1 / np.sqrt(columns.power(2).sum(axis=0))).tocsc()
     # In slices, because a large site's table of pairs can be vast.
-    twins = [(unit.T @ unit[:, at : at + 512]).power(8).sum(axis=0) for at in range(0, unit.shape[1], 512)]
+    slices = (unit[:, at : at + 512] for at in range(0, unit.shape[1], 512))
+    twins = [(unit.T @ part).power(TWIN_POWER).sum(axis=0) for part in slices]
     return (np.concatenate(twins) ** -0.5).astype(np.float32)
 
 
-def build_map(levels: csr_array, places: np.ndarray, points: np.ndarray, storeys: np.ndarray) -> RadioMap:
-    """The map of scans sorted by place, then total level, so weak and strong phones are averaged apart."""
-    firsts, counts = np.unique(places, return_index=True, return_counts=True)[1:]
-    rank = np.arange(len(places)) - firsts[places]
-    keys, groups = np.unique(places * PER_PLACE + rank * PER_PLACE // counts[places], return_inverse=True)
+def group_scans(levels: csr_array, labels: pd.DataFrame) -> np.ndarray:
+    """Each scan's fingerprint. A place's visits stay together, and weak and strong phones apart."""
+    places, visits, totals = labels["place"].to_numpy(), labels["visit"], pd.Series(levels.sum(axis=1))
+    order = np.lexsort((totals, visits, totals.groupby([places, visits]).transform("mean"), places))
+    counts = np.bincount(places)
+    rank = order.argsort() - (counts.cumsum() - counts)[places]
+    shares = rank * np.where(labels["placed"], PER_PLACE, PER_ROOM) // counts[places]
+    return np.unique(places * PER_ROOM + shares, return_inverse=True)[1]
+
+
+def build_map(levels: csr_array, labels: pd.DataFrame) -> RadioMap:
+    """The map of scans whose labels have x, y, z and the numbers of their storey, place and fingerprint."""
+    places, groups = labels["place"].to_numpy(), labels["fingerprint"].to_numpy()
     importance = _importance(levels)
     means = [
-        (_averager(groups) @ with_values(levels, values)).sorted_indices()
+        (averager(groups) @ with_values(levels, values)).sorted_indices()
         for values in (strength(levels.data) * importance[levels.indices], levels.data, np.ones(levels.nnz))
     ]
+    points, firsts = labels[["x", "y", "z"]].to_numpy(), np.unique(places, return_index=True)[1]
     # Averaging offsets keeps a repeated position exact, however large its coordinates.
-    positions = points[firsts] + _averager(places) @ (points - points[firsts][places])
+    positions = points[firsts] + averager(places) @ (points - points[firsts][places])
+    storeys = labels["storey"].to_numpy()[firsts]
     return RadioMap(
         positions=positions,
-        storeys=storeys[firsts],
-        spacing=_spacing(positions, storeys[firsts]),
-        places=keys // PER_PLACE,
+        storeys=storeys,
+        spacing=_spacing(positions, storeys),
+        places=places[np.unique(groups, return_index=True)[1]],
         starts=means[0].indptr.astype(np.int64),
         columns=means[0].indices.astype(np.int32),
         cells=np.column_stack([mean.data for mean in means]).astype(np.float32),

@@ -1,7 +1,7 @@
 """What speaks for each of a scan's neighbours being where the scan was taken.
 
-Everything is computed among the neighbours alone. So the cost does not grow with the site, and leaving a
-place out of the neighbours leaves it out of the model.
+Everything is computed among the neighbours alone. So the cost does not grow with the site, and holding a
+fingerprint out of the neighbours holds it out of the model.
 """
 
 from typing import NamedTuple
@@ -13,25 +13,36 @@ from scipy.sparse import csr_array
 from adaloc.compiled import in_threads, kernel, summing_kernel
 from adaloc.localizer.radio_map import RadioMap
 
-CLUES = (
+FEATURES = (
     "kriging here", "kriging near", "kriging far", "crowd here", "crowd near", "likeness",
     "levels", "mean residual", "heard", "offset",
 )  # fmt: skip
+KRIGING, CROWD, LIKENESS, MAP_FIT = 0, 3, 5, 6  # where each group of FEATURES starts
+CONDITIONS = ("always", "strangeness", "lead", "sparsity", "contradiction")
+
 RIDGE = 0.025
 MISSED = 0.45  # what an access point counts for if the scan lacks it: phones often miss one that is there
+SORENSEN_SHARE = 0.6  # of a distance; the rest is cosine
 KRIGING_WIDTHS, CROWD_WIDTHS, MAP_WIDTH = (0.02, 6.0, 16.0), (2.0, 6.0), 0.7  # in survey spacings
+WEIGHT_FLOOR, CHANCE_FLOOR, DISTANCE_FLOOR = 0.03, 0.03, 0.02  # added before a logarithm
+FAINT_LEVEL = 8.0  # dB, expected of an access point that was never heard nearby
+OFFSET_PRIOR = 4.7  # imagined readings that shrink a phone's offset towards none
+NOISE, FREEDOM, GROSS_ERROR = 5.0, 4.0, 20.0  # of a reading: Student's t in dB, and the most that one counts
+FAR = 1e6  # a squared gap that nothing crosses
 
 
 class Evidence(NamedTuple):
-    """`places` and `prior` are scans × neighbours, and `clues` scans × CLUES × neighbours, as logarithms.
+    """`places` and `prior` are scans × neighbours, and `features` scans × FEATURES × neighbours, as logs.
 
     `mismatch` is each scan's distance to its most similar neighbour, from 0 (equal) to 1 (nothing shared).
+    `conditions` holds the last three CONDITIONS of each scan.
     """
 
     places: np.ndarray
     prior: np.ndarray
-    clues: np.ndarray
+    features: np.ndarray
     mismatch: np.ndarray
+    conditions: np.ndarray
 
 
 @kernel
@@ -80,7 +91,7 @@ def _distances(table: tuple, slots: np.ndarray, values: np.ndarray, count: int) 
     for j in range(count):
         sorensen = f32(1) - f32(2) * overlap[j] / (total + sizes[0, j])
         chord = np.sqrt(max(f32(1.0001) - dot[j] / np.sqrt(square * sizes[1, j]), f32(0)))
-        overlap[j] = f32(0.6) * sorensen + f32(0.4) * chord
+        overlap[j] = f32(SORENSEN_SHARE) * sorensen + f32(1 - SORENSEN_SHARE) * chord
     return overlap
 
 
@@ -137,7 +148,7 @@ def _squared_gaps(
         row = gaps[i]
         for j in range(len(places)):
             dx, dy = x[i] - x[j], y[i] - y[j]
-            row[j] = min(dx * dx + dy * dy, f32(1e6)) if storey[i] == storey[j] else f32(1e6)
+            row[j] = min(dx * dx + dy * dy, f32(FAR)) if storey[i] == storey[j] else f32(FAR)
     return gaps
 
 
@@ -173,14 +184,14 @@ def _smooth_map(gaps: np.ndarray, share: np.ndarray, readings: np.ndarray) -> tu
                     mean[j] += near[j] * level
                     chance[j] += near[j] * heard
         for j in range(count):
-            mean[j] = (mean[j] + f32(0.03 * 8)) / (chance[j] + f32(0.03))  # 8 dB where nothing is known
+            mean[j] = (mean[j] + f32(CHANCE_FLOOR * FAINT_LEVEL)) / (chance[j] + f32(CHANCE_FLOOR))
             chance[j] /= total[j]
     return means, chances
 
 
 @kernel
 def _map_fit(levels: np.ndarray, means: np.ndarray, chances: np.ndarray, out: np.ndarray) -> None:
-    """The last four CLUES: how well the scan fits the smoothed map, once its phone's offset is removed."""
+    """The last four FEATURES: how well the scan fits the smoothed map, once its phone's offset is removed."""
     count = means.shape[1]
     offset, weight, residual = np.zeros(count, f32), np.zeros(count, f32), np.zeros(count, f32)
     for a in range(len(levels)):
@@ -188,22 +199,22 @@ def _map_fit(levels: np.ndarray, means: np.ndarray, chances: np.ndarray, out: np
             offset[j] += chances[a, j] * (levels[a] - means[a, j])
             weight[j] += chances[a, j]
     for j in range(count):
-        offset[j] /= weight[j] + f32(4.7)  # shrunk towards none
+        offset[j] /= weight[j] + f32(OFFSET_PRIOR)
     misfit, heard, root = np.ones(count), np.ones(count), np.sqrt(len(levels))
     for a in range(len(levels)):
         for j in range(count):
             error = levels[a] - means[a, j] - offset[j]
-            misfit[j] *= f32(1) + error * error * f32(0.01)  # Student's t with 4 degrees of freedom and 5 dB
-            heard[j] *= chances[a, j] + f32(0.03)
-            residual[j] += chances[a, j] * min(abs(error), f32(20))
+            misfit[j] *= f32(1) + error * error * f32(1 / (FREEDOM * NOISE**2))
+            heard[j] *= chances[a, j] + f32(CHANCE_FLOOR)
+            residual[j] += chances[a, j] * min(abs(error), f32(GROSS_ERROR))
         if a % 100 == 99 or a == len(levels) - 1:  # logarithms are slow: take them just before an overflow
             for j in range(count):
-                out[0, j] -= 2.5 * np.log(misfit[j]) / root
+                out[0, j] -= (FREEDOM + 1) / 2 * np.log(misfit[j]) / root
                 out[2, j] += np.log(heard[j]) / root
                 misfit[j] = heard[j] = 1
     for j in range(count):
-        out[1, j] = -np.log((residual[j] + f32(10)) / (weight[j] + f32(2)))
-        out[3, j] = -abs(offset[j]) / 5
+        out[1, j] = -np.log((residual[j] + f32(2 * NOISE)) / (weight[j] + f32(2)))
+        out[3, j] = -abs(offset[j]) / NOISE
 
 
 @kernel
@@ -212,55 +223,60 @@ def _weigh(
 ) -> tuple:
     starts, columns, levels, strengths, access_points = scans
     positions, storeys, spacing = ground
-    count = neighbours.shape[1]
-    clues, shares = np.zeros((len(neighbours), len(CLUES), count), f32), np.empty(neighbours.shape, f32)
-    slots = np.empty(access_points, np.int32)
+    features = np.zeros((len(neighbours), len(FEATURES), neighbours.shape[1]), f32)
+    shares, slots = np.zeros(neighbours.shape, f32), np.empty(access_points, np.int32)
+    conditions = np.zeros((len(neighbours), 4), f32)
     for scan in range(len(neighbours)):
-        own, rows, out, share = (
-            slice(starts[scan], starts[scan + 1]),
-            neighbours[scan],
-            clues[scan],
-            shares[scan],
-        )
+        count, own = (neighbours[scan] >= 0).sum(), slice(starts[scan], starts[scan + 1])
+        rows, near, share = neighbours[scan, :count], places[scan, :count], shares[scan, :count]
+        out = np.zeros((len(FEATURES), count), f32)
         slots[:] = -1
         table, sizes, readings = _gather(fingerprints, rows, columns[own], slots)
         to_scan = _distances((table, sizes), slots[columns[own]], strengths[own], count)
         weights = _kriging(fingerprints, (table, sizes), slots, rows, to_scan)
-        gaps = _squared_gaps(positions, storeys, places[scan], spacing)
+        gaps = _squared_gaps(positions, storeys, near, spacing)
         for i in range(count):
             copies = 0
             for j in range(count):
-                copies += places[scan, i] == places[scan, j]
-            share[i], out[5, i] = 1 / copies, to_scan[i]
-        for i in range(3):
-            _spread(gaps, weights, KRIGING_WIDTHS[i], out[i])
-        for i in range(2):
-            _spread(gaps, share, CROWD_WIDTHS[i], out[3 + i])
+                copies += near[i] == near[j]
+            share[i], out[LIKENESS, i] = 1 / copies, -np.log(to_scan[i] + f32(DISTANCE_FLOOR))
+        for i, width in enumerate(KRIGING_WIDTHS):
+            row = out[KRIGING + i]
+            _spread(gaps, weights, width, row)
+            row[:] = np.log(np.maximum(row, f32(0)) / max(row.max(), f32(1e-6)) + f32(WEIGHT_FLOOR))
+        for i, width in enumerate(CROWD_WIDTHS):
+            _spread(gaps, share, width, out[CROWD + i])
+            out[CROWD + i] = np.log(out[CROWD + i])
         means, chances = _smooth_map(gaps, share, readings)
-        _map_fit(levels[own], means, chances, out[6:])
-    return clues, shares
+        _map_fit(levels[own], means, chances, out[MAP_FIT:])
+        for i in range(len(FEATURES)):
+            features[scan, i, :count] = out[i] - out[i].mean()
+        best = np.argmin(to_scan)
+        other = f32(1)
+        for i in range(count):
+            if near[i] != near[best]:
+                other = min(other, to_scan[i])
+        conditions[scan, 0] = to_scan[best]
+        conditions[scan, 1] = np.log((other + DISTANCE_FLOOR) / (to_scan[best] + DISTANCE_FLOOR))
+        conditions[scan, 2] = -np.log(len(means))
+        best = np.argmax(out[MAP_FIT] + out[MAP_FIT + 2])
+        conditions[scan, 3] = -(out[MAP_FIT, best] + out[MAP_FIT + 2, best]) / np.sqrt(len(means))
+    return features, shares, conditions
 
 
-def weigh(radio_map: RadioMap, levels: csr_array, without: np.ndarray | None = None) -> Evidence:
-    """The evidence for scans that hear something, optionally as if one place each were not surveyed."""
-    neighbours = radio_map.neighbours(levels, without)
-    places, starts = radio_map.places[neighbours], levels.indptr.astype(np.int64)
+def weigh(radio_map: RadioMap, levels: csr_array, neighbours: np.ndarray) -> Evidence:
+    """The evidence for scans that hear something. A row of `neighbours` may end in −1s, for none."""
+    places = radio_map.places[np.where(neighbours < 0, neighbours[:, :1], neighbours)]
+    starts = levels.indptr.astype(np.int64)
     readings = (levels.indices.astype(np.int32), levels.data.astype(f32), radio_map.strengths(levels))
     fingerprints = (radio_map.starts, radio_map.columns, radio_map.cells)
     ground = (radio_map.positions, radio_map.storeys, radio_map.spacing)
 
-    def job(start: int, stop: int) -> Evidence:
+    def job(start: int, stop: int) -> tuple:
         scans, own = (starts[start : stop + 1], *readings, levels.shape[1]), slice(start, stop)
-        clues, shares = _weigh(
-            scans, np.ascontiguousarray(neighbours[own]), places[own], fingerprints, ground
-        )
-        kriging, mismatch = clues[:, :3], clues[:, 5].min(axis=1)
-        clues[:, :3] = np.log(
-            np.maximum(kriging, 0) / kriging.max(axis=2, keepdims=True, initial=1e-6) + 0.03
-        )
-        clues[:, 3:5] = np.log(clues[:, 3:5])
-        clues[:, 5] = -np.log(clues[:, 5] + 0.02)
-        return Evidence(places[own], np.log(shares), clues - clues.mean(axis=2, keepdims=True), mismatch)
+        return _weigh(scans, np.ascontiguousarray(neighbours[own]), places[own], fingerprints, ground)
 
     parts = in_threads(job, len(neighbours), neighbours.size * 500)
-    return Evidence(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
+    features, shares, conditions = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+    conditions[:, 2] += np.log(radio_map.cells[:, 2].sum() / len(radio_map.places))
+    return Evidence(places, np.log(shares + f32(1e-30)), features, conditions[:, 0], conditions[:, 1:])

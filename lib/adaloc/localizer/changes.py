@@ -1,0 +1,137 @@
+"""Access points that do not stay put: carried along, or come, gone and moved as the building changes."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array, diags_array
+
+from adaloc.localizer.belief import STOREY_HEIGHT
+from adaloc.localizer.radio_map import REACH, averager, spread_out, strength, with_values
+
+CARRIED_DBM, CARRIED_READINGS = -65.0, 12  # a carried access point is stronger than this, and heard as often
+LEAST_FADE = 1.0  # the path-loss exponent; fixed access points have 2 to 4
+TOLERANCE = 0.5  # the share of an access point's squared strength that may differ by chance
+LEAST_EXCESS = 0.5  # squared strength beyond that; a reading of −60 dBm has about 0.5
+FADED = 0.1  # with under this share of the squared strength on one side, an access point is new or gone
+DAY = 86400.0  # s
+PERIODS, LEAST_PERIOD = 32, 30  # times at which a change is sought, and the fewest scans between two
+DONORS = 4  # places of newer scans that fill in an old scan
+
+
+class Comparison(NamedTuple):
+    """Each access point's squared strength `before` and `after`, and their squared difference."""
+
+    before: np.ndarray
+    after: np.ndarray
+    difference: np.ndarray
+
+    @property
+    def excess(self) -> np.ndarray:
+        """The difference beyond chance."""
+        return self.difference - TOLERANCE * (self.before + self.after)
+
+    @property
+    def status(self) -> np.ndarray:
+        total = self.before + self.after
+        cases = [self.excess < LEAST_EXCESS, self.after < FADED * total, self.before < FADED * total]
+        return np.select(cases, ["same", "gone", "new"], "moved")
+
+
+def compare(before: csr_array, after: csr_array, weights: np.ndarray) -> Comparison:
+    """Two tables of strengths whose rows stand for the same ground. Phones may differ in their gain."""
+    old, new, shared = (weights @ (a * b) for a, b in ((before, before), (after, after), (before, after)))
+    both = shared > 0
+    gain = (
+        np.quantile(old[both] / new[both], 0.5, weights=shared[both], method="inverted_cdf")
+        if both.any()
+        else 1
+    )
+    old, new = old / np.sqrt(gain), new * np.sqrt(gain)
+    return Comparison(old, new, old + new - 2 * shared)
+
+
+def find_carried(levels: csr_array, labels: pd.DataFrame, zero_dbm: float) -> np.ndarray:
+    """The access points that stay strong however far the surveyor goes, such as a phone's hotspot."""
+    points = labels[["x", "y", "storey"]].to_numpy() * [1, 1, STOREY_HEIGHT]
+    readings, carried = levels[labels["placed"].to_numpy()].tocsc(), np.zeros(levels.shape[1], bool)
+    points = points[labels["placed"]]
+    strong = with_values(levels, levels.data + zero_dbm > CARRIED_DBM).sum(axis=0)
+    counts = np.diff(readings.indptr)
+    for column in np.flatnonzero((counts >= CARRIED_READINGS) & (strong > counts / 2)):
+        own = slice(*readings.indptr[column : column + 2])
+        dbm, where = readings.data[own] + zero_dbm, points[readings.indices[own]]
+        centre = np.median(where[dbm >= np.quantile(dbm, 0.9)], axis=0)
+        distances = np.linalg.norm(where - centre, axis=1) + 1
+        near, far = distances <= np.quantile(distances, 0.25), distances >= np.quantile(distances, 0.75)
+        fade = dbm[near].mean() - dbm[far].mean()
+        least = 10 * LEAST_FADE * np.log10(distances[far].mean() / distances[near].mean())
+        carried[column] = dbm[far].mean() > CARRIED_DBM and distances[far].mean() > REACH and fade < least
+    return carried & ~carried[counts > 0].all()
+
+
+def _periods(times: np.ndarray) -> np.ndarray:
+    """Whole days joined into periods, 0 for the latest. A scan without a time counts as the oldest."""
+    _, day, counts = np.unique(
+        -(np.nan_to_num(times, nan=-np.inf).clip(-1e15) // DAY), return_inverse=True, return_counts=True
+    )
+    periods, period, gathered = np.zeros(len(counts), int), 0, 0
+    for index, count in enumerate(counts):
+        periods[index], gathered = period, gathered + count
+        if gathered >= max(LEAST_PERIOD, len(times) / PERIODS):
+            period, gathered = period + 1, 0
+    return periods[day]
+
+
+def _change_points(levels: csr_array, labels: pd.DataFrame, periods: np.ndarray) -> np.ndarray:
+    """For each access point, the latest period that newer scans contradict, or 0 for none."""
+    cells = np.unique(spread_out(labels) // REACH, axis=0, return_inverse=True)[1]
+    strengths, shape = with_values(levels, strength(levels.data)), (cells.max() + 1, len(cells))
+    excesses = [np.full(levels.shape[1], LEAST_EXCESS)]
+    for period in range(1, periods.max() + 1):
+        sides = [np.flatnonzero(side) for side in (periods >= period, periods < period)]
+        counts = [np.bincount(cells[rows], minlength=shape[0]) for rows in sides]
+        before, after = (
+            csr_array((1 / count[cells[rows]], (cells[rows], rows)), shape=shape) @ strengths
+            for rows, count in zip(sides, counts, strict=True)
+        )
+        found = compare(before, after, np.sqrt(counts[0] * counts[1] / (counts[0] + counts[1])))
+        # Some phones are deaf to a band: one that has never heard an access point cannot show it gone.
+        witnessed = labels["device"].isin(labels["device"].iloc[sides[1]]).to_numpy() @ strengths > 0
+        excesses.append(found.excess * witnessed)
+    return np.argmax(excesses, axis=0)
+
+
+def _filled_in(levels: csr_array, labels: pd.DataFrame, old: np.ndarray) -> csr_array:
+    """The levels that the `old` scans would have now, drawn from the newer scans around them."""
+    from scipy.spatial import KDTree  # only fitting needs it
+
+    points, places = spread_out(labels), np.unique(labels["place"][~old], return_inverse=True)[1]
+    means = averager(places)
+    gaps, donors = KDTree(means @ points[~old]).query(points, DONORS, distance_upper_bound=2 * REACH)
+    weights = old[:, None] / (gaps**2 + 0.25)
+    weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-12)
+    scans, used = np.nonzero(weights)
+    mix = csr_array((weights[scans, used], (scans, donors[scans, used])), shape=(len(old), means.shape[0]))
+    newer = levels[~old]
+    sums, chances = (
+        (mix @ (means @ with_values(newer, values))).sorted_indices()
+        for values in (newer.data, np.ones(newer.nnz))
+    )
+    heard = np.random.default_rng(0).random(chances.nnz) < chances.data
+    return with_values(sums, heard * np.maximum(np.rint(sums.data / chances.data), 1))
+
+
+def update(levels: csr_array, labels: pd.DataFrame) -> tuple[csr_array, np.ndarray]:
+    """The levels with contradicted readings replaced by what newer scans heard there, and whose they were."""
+    periods = _periods(labels["time"].to_numpy())
+    changed_after = _change_points(levels, labels, periods)
+    since = changed_after[levels.indices]
+    updated = with_values(levels, levels.data * ((since == 0) | (periods[levels.tocoo().row] < since)))
+    for period in np.unique(changed_after[changed_after > 0]):
+        updated += _filled_in(
+            levels @ diags_array(changed_after == period, dtype=float), labels, periods >= period
+        )
+    updated = updated.copy()
+    updated.eliminate_zeros()
+    return updated.sorted_indices(), changed_after > 0

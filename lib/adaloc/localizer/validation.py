@@ -1,0 +1,204 @@
+"""Cross-validation: the survey's scans are located without all that a new visit would lack."""
+
+from collections.abc import Callable
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array, vstack
+
+from adaloc.localizer.belief import STOREY_HEIGHT, believe
+from adaloc.localizer.calibration import minimized
+from adaloc.localizer.features import Evidence, weigh
+from adaloc.localizer.radio_map import LEVEL_RANGE, NEIGHBOURS, RadioMap, with_values
+from adaloc.localizer.training import Training
+
+SPARE = 160  # fingerprints beyond the neighbours that are looked up, to replace those held out
+SAMPLES, SAMPLES_A_STOREY = 1500, 150
+ONE_PASS = 0.6  # with more of its scans beyond the reach of other visits, a survey saw its ground only once
+STRETCH = 2.5  # m around a scan; of such a survey, only this much of a visit can be spared
+AVERAGED = 0.1  # with this share of fractional readings, a survey holds averages, in which no copy shows
+LOOK_ALIKES = 2  # then so many of a scan's most similar fingerprints are taken to share its walks
+
+# CONDITIONS × FEATURES: where the weights start, and stay on a small survey.
+USUAL_WEIGHTS = np.array([
+    [1.08, 1.57, 0.29, -1.75, 0.59, -0.83, 0.04, 1.04, -0.05, -0.25],
+    [-0.56, 0.46, 0.36, -0.46, -0.22, 0.55, 0.18, 0.19, 0.02, -0.29],
+    [0.83, -0.02, -0.11, 0.41, 0.17, 0.25, -0.19, 0.03, 0.06, 0.09],
+    [-0.25, 0.19, -0.2, 0.22, -0.34, -0.41, 0.09, -0.48, 0.17, 0.35],
+    [0.11, -0.21, 0.01, -0.13, 0.26, 0.19, -0.06, 0.15, 0.06, 0.04],
+])  # fmt: skip
+WEIGHT_SAMPLES = 2000
+PULL = 0.003  # towards USUAL_WEIGHTS
+
+
+class Kind(IntEnum):
+    """The users that a sample stands for. All but the last are between the surveyed spots."""
+
+    PLAIN, OTHER_PHONE, FEW_READINGS, MOVED_ACCESS_POINTS, ON_SPOT = range(5)
+
+
+SHARES = (1, 0.7, 0.2, 0.2, 0.5)  # samples of each kind, in SAMPLES
+
+
+class Samples(NamedTuple):
+    """The evidence for held-out scans, and each one's true place and kind."""
+
+    evidence: Evidence
+    places: np.ndarray
+    kinds: np.ndarray
+
+
+def _changed(levels: csr_array, values: np.ndarray) -> csr_array:
+    changed = with_values(levels, values).copy()
+    changed.eliminate_zeros()
+    return changed
+
+
+def other_phone(levels: csr_array, rng: np.random.Generator) -> csr_array:
+    """The scans as another phone might hear them on another day: shifted, noisy, and with gaps."""
+    scans, scan = levels.shape[0], levels.tocoo().row
+    drift = rng.normal(0, 2, levels.shape[1])[levels.indices]
+    values = levels.data + rng.normal(0, 4, scans)[scan] + drift + rng.normal(0, 3, levels.nnz)
+    missed = rng.random(levels.nnz) < rng.uniform(0, 0.35, scans)[scan]
+    too_weak = values < rng.uniform(1, 15, scans)[scan]
+    return _changed(levels, np.where(missed | too_weak, 0, values.clip(*LEVEL_RANGE)))
+
+
+def few_readings(levels: csr_array, rng: np.random.Generator) -> csr_array:
+    """The scans cut to their one to eight strongest readings."""
+    scan = levels.tocoo().row
+    ranks = pd.Series(-levels.data + rng.random(levels.nnz)).groupby(scan).rank().to_numpy()
+    return _changed(levels, levels.data * (ranks <= rng.integers(1, 9, levels.shape[0])[scan]))
+
+
+def moved_access_points(levels: csr_array, rng: np.random.Generator) -> csr_array:
+    """The scans with up to half their readings under the names of other access points."""
+    scan = levels.tocoo().row
+    moved = rng.random(levels.nnz) < rng.uniform(0.1, 0.5, levels.shape[0])[scan]
+    columns = np.where(moved, rng.integers(levels.shape[1], size=levels.nnz), levels.indices)
+    changed = csr_array((levels.data, (scan, columns)), shape=levels.shape)
+    return with_values(changed, changed.data.clip(*LEVEL_RANGE))
+
+
+def _sample(training: Training, radio_map: RadioMap) -> tuple[csr_array, np.ndarray, np.ndarray]:
+    """Scans of every kind, with their rows in the survey and their kinds."""
+    rng, labels = np.random.default_rng(0), training.labels
+    count = max(SAMPLES, SAMPLES_A_STOREY * training.storey_names["placed"].sum())
+    shuffled = rng.permutation(len(labels))
+    repeated = np.bincount(radio_map.places)[labels["place"]] > 1
+    parts, rows = [], []
+    for kind, share in zip(Kind, SHARES, strict=True):
+        # A spot can only stand in for itself if it has a second fingerprint.
+        eligible = shuffled[repeated[shuffled]] if kind == Kind.ON_SPOT else shuffled
+        own = eligible[: int(share * count)]
+        levels = training.levels[own]
+        if kind == Kind.OTHER_PHONE:
+            levels = other_phone(levels, rng)
+        elif kind == Kind.FEW_READINGS:
+            levels = few_readings(levels, rng)
+        elif kind == Kind.MOVED_ACCESS_POINTS:
+            levels = moved_access_points(levels, rng)
+        hears = np.diff(levels.indptr) > 0
+        parts.append(levels[hears])
+        rows.append(own[hears])
+    return (
+        vstack(parts, format="csr"),
+        np.concatenate(rows),
+        np.repeat(list(Kind), [len(own) for own in rows]),
+    )
+
+
+def _distances(radio_map: RadioMap, these: np.ndarray, those: np.ndarray) -> np.ndarray:
+    """Scans × these × those places, in m."""
+    origin = radio_map.positions[these[:, :1], :2]
+    a, b = ((radio_map.positions[places, :2] - origin).astype(np.float32) for places in (these, those))
+    apart = radio_map.storeys[these][:, :, None] != radio_map.storeys[those][:, None]
+    squares = apart * np.float32(STOREY_HEIGHT**2)
+    for axis in range(2):
+        squares += (a[:, :, None, axis] - b[:, None, :, axis]) ** 2
+    return np.sqrt(squares, out=squares)
+
+
+def held_out(
+    training: Training, radio_map: RadioMap, rows: np.ndarray, kinds: np.ndarray, near: np.ndarray
+) -> np.ndarray:
+    """Which of the fingerprints `near` each of these scans a new visit would lack."""
+    labels, scans = training.labels, np.arange(len(training.labels))
+    in_fingerprint = csr_array((np.ones(len(scans)), (scans, labels["fingerprint"])))
+    in_visit = csr_array((np.ones(len(scans)), (labels["visit"], scans)))
+
+    def looked_up(table: csr_array, keys: np.ndarray) -> np.ndarray:
+        return table.sorted_indices()[np.repeat(keys, near.shape[1]), near.ravel()].reshape(near.shape) > 0
+
+    copy = looked_up(training.copies @ in_fingerprint, rows)
+    if np.mean(training.levels.data % 1 != training.levels.data[0] % 1) > AVERAGED:
+        copy[:, : 1 + LOOK_ALIKES] = True
+    visit = copy | looked_up(in_visit @ in_fingerprint, labels["visit"].to_numpy()[rows])
+    truth = labels["place"].to_numpy()[rows, None]
+    here, gaps = (
+        radio_map.places[near] == truth,
+        _distances(radio_map, radio_map.places[near], truth)[:, :, 0],
+    )
+
+    between = visit | here
+    alone = ~(~between & (gaps < radio_map.reach)).any(axis=1)
+    if alone[kinds == Kind.PLAIN].mean() > ONE_PASS:
+        between[alone] = (copy | here | visit & (gaps < STRETCH))[alone]
+    # On a spot, and in a room without coordinates, as much is held out as leaves a fingerprint there.
+    placed = labels["placed"].to_numpy()[rows, None]
+    there = near == labels["fingerprint"].to_numpy()[rows, None]
+    for wider in (copy, np.where(placed, copy, visit)):
+        there = np.where((here & ~wider).any(axis=1, keepdims=True), wider, there)
+    return np.where(placed & (kinds[:, None] != Kind.ON_SPOT), between, there)
+
+
+def cross_validate(training: Training, radio_map: RadioMap) -> Samples:
+    """Weigh a sample of the survey's scans. One that would leave nothing to compare with keeps it all."""
+    levels, rows, kinds = _sample(training, radio_map)
+    near, distances = radio_map.nearest(levels, NEIGHBOURS + SPARE)
+    lacking = held_out(training, radio_map, rows, kinds, near)
+    lacking &= ~lacking.all(axis=1, keepdims=True)
+    kept_first = np.argsort(lacking, axis=1, kind="stable")[:, :NEIGHBOURS]
+    kept = (
+        np.take_along_axis(table, kept_first, axis=1) for table in (np.where(lacking, -1, near), distances)
+    )
+    neighbours = radio_map.neighbours(*kept)
+    return Samples(weigh(radio_map, levels, neighbours), training.labels["place"].to_numpy()[rows], kinds)
+
+
+def energy_score(
+    radio_map: RadioMap, samples: Samples, conditions: np.ndarray
+) -> Callable[[np.ndarray], tuple]:
+    """The function from weights to their mean E|guess − truth| − ½ E|guess − guess′|, and its gradient.
+
+    That score is in metres, rewards honest beliefs, and does not need the truth to be among the guesses.
+    Each kind of sample is measured against its own typical error.
+    """
+    evidence = samples.evidence
+    errors = _distances(radio_map, evidence.places, samples.places[:, None])[:, :, 0]
+    between = _distances(radio_map, evidence.places, evidence.places)
+    typical = pd.Series(errors[:, :3].mean(axis=1)).groupby(samples.kinds).transform("mean").to_numpy()
+    scale = 1 / (len(errors) * np.maximum(typical, radio_map.spacing))
+
+    def score(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        chances = believe(evidence, weights, conditions).probabilities
+        apart = (between @ chances[:, :, None])[:, :, 0]
+        slopes = errors - apart
+        slopes = chances * (slopes - (chances * slopes).sum(axis=1, keepdims=True))
+        gradient = (conditions.T * scale) @ np.einsum("sfn,sn->sf", evidence.features, slopes)
+        return float((chances * (errors - apart / 2)).sum(axis=1) @ scale), gradient
+
+    return score
+
+
+def learn_weights(radio_map: RadioMap, samples: Samples, conditions: np.ndarray) -> np.ndarray:
+    """The weights with the least energy score on this survey, pulled towards the usual ones."""
+    some = np.random.default_rng(0).permutation(len(conditions))[:WEIGHT_SAMPLES]
+    evidence = Evidence(*(array[some] for array in samples.evidence))
+    score = energy_score(
+        radio_map, Samples(evidence, samples.places[some], samples.kinds[some]), conditions[some]
+    )
+    # Scans of one place repeat each other, so places count how much there is to learn from.
+    return minimized(score, USUAL_WEIGHTS, PULL * max(1, 200 / len(radio_map.positions)))
