@@ -23,7 +23,7 @@ install: $(ALL)
 
 # The top folder is served, so that links to docs/ work.
 lab: .venv/installed
-	$(BIN)/jupyter lab --notebook-dir . --LabApp.default_url=/lab/tree/notebooks $(ARGS)
+	$(BIN)/jupyter lab --notebook-dir . --LabApp.default_url=/lab/tree/notebooks --LabApp.app_settings_dir=notebooks/.lab $(ARGS)
 
 lint: $(ALL)
 	$(BIN)/ruff check .

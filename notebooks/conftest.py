@@ -12,6 +12,8 @@ import pytest
 HERE = Path(__file__).parent
 EXPECTED = tomllib.loads((HERE / "expected.toml").read_text("utf-8"))
 RERUN = ("00_start_here", "01_segmentation")  # the others take too long to run twice
+# The paper's folds and passes take minutes. No cell whose text is compared depends on these.
+QUICKER = dict.fromkeys(["02_static_analysis", "03_epoch_acs_selection"], "folds, max_epochs = 2, 8")
 STARTED = time.time()
 
 os.environ["ADALOC_CACHE"] = "off"  # the kernels inherit it, and so compute every result
@@ -38,10 +40,13 @@ class SavedColumn(pytest.Item):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report(collector):
-    """After a notebook's last cell: its saved tables, then each cell once more, from the last to the first."""
+    """After a notebook's last cell: its saved tables, then each cell again, from the last to the first."""
     report = yield
     if collector.path.suffix == ".ipynb" and report.passed:
         cells, notebook = list(report.result), collector.path.stem
+        for cell in cells:
+            if "parameters" in cell.cell.metadata.get("tags", []):
+                cell.cell.source += f"\n{QUICKER.get(notebook, '')}"
         for number, expected in enumerate(EXPECTED.get(notebook, [])):
             name = f"Saved {number}: {expected['column']}"
             report.result.append(SavedColumn.from_parent(collector, name=name, expected=expected))
