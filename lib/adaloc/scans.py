@@ -17,10 +17,11 @@ PLAUSIBLE_DBM = (-150.0, 30.0)
 
 # Words around a BSSID say that its column holds signals. R and MATLAB put an x before a digit.
 _SIGNAL = r"(?:wi-?fi|wlan|bssid|mac|w?ap|rssi?|signal|level|dbm)"
+_NETWORK = r"(?!freq|channel|snr|noise)[^:]*[g-z][^:]*[\-_ ](?=(?:\w\w:){5})"  # its name, as in "eduroam "
 _BSSID = re.compile(
-    rf"(?:{_SIGNAL}[:\-_. ]?)*x?"
+    rf"(?:(?:{_SIGNAL}[:\-_. ]?)*x?|{_NETWORK})"
     r"((?:[0-9a-f]{1,2}[:\-_. ]){5}[0-9a-f]{1,2}|(?:[0-9a-f]{4}\.){2}[0-9a-f]{4}|[0-9a-f]{12})"
-    rf"(?:[\-_. ]{_SIGNAL})*"
+    rf"(?:[\-_. ]\(?{_SIGNAL}\)?)*"
 )
 _UNNAMED = re.compile(r"(\d+) unnamed columns")
 

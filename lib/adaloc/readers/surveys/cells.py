@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from adaloc.errors import InputError
+from adaloc.readers.surveys.columns import unit
 from adaloc.readers.surveys.reading import NOT_HEARD
 
 MISSING = ("", "NaN", "nan", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "-", "–", "—")
@@ -109,8 +110,9 @@ def _decimal_mark(column: pd.Series, codes: np.ndarray, cells: list[str | None])
         if last and cell.count(last[1]) == 1 and not _EITHER.fullmatch(cell):
             votes[last[1]] += 1
     if not any(votes.values()):
-        # A point usually marks decimals; but not beside decimal commas, nor in 750, 1.250 and 1.000.000.
+        # A point usually marks decimals; but not beside decimal commas, in millimetres, or beside 750.
         groups = any(re.fullmatch(r"-?\d{3}|.*\..*\..*", cell or "") for cell in cells)
+        groups |= unit(str(column.name)) == "mm"
         marks = ",." if groups or column.attrs.get("decimal_commas") else ","
         unclear = np.array([bool(cell and _EITHER.fullmatch(cell) and cell[-4] in marks) for cell in cells])
         advice = 'The mark may stand for decimals or thousands: give decimal="," or "." (--decimal).'

@@ -39,7 +39,7 @@ _ACCESS_POINT = re.compile(
     re.I,
 )
 _ATTRIBUTE = re.compile(
-    r"[\s_.-](freq|frequency|channel|ssid|name|age|snr|noise)$", re.I
+    r"[\s_.-](freq|frequency|channel|ssid|name|age|snr|noise)$|^(freq|channel|snr|noise)", re.I
 )  # as in AP1_channel
 # Logged beside scans, and able to look like dBm.
 _OTHER = re.compile(

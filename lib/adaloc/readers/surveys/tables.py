@@ -173,10 +173,10 @@ def _sheets(file: File, reading: Reading) -> Iterator[pd.DataFrame]:
             if sheet.visible != SheetVisibleEnum.Visible:
                 reading.note(f"Ignored {file.name}, sheet {sheet.name}: it is hidden.")
                 continue
-            rows = book.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python(
+            grid = book.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python(
                 skip_empty_area=False, preserve_errors=True, empty_as_none=True
             )
-            sheets[sheet.name] = [[c.value if isinstance(c, CellError) else c for c in row] for row in rows]
+            sheets[sheet.name] = [[c.value if isinstance(c, CellError) else c for c in row] for row in grid]
     except CalamineError as error:
         raise InputError(f"{file.name} cannot be read as a workbook: {error}") from None
     known = [name for name, rows in sheets.items() if any(_known(row, reading) > 2 for row in rows[:HEAD])]

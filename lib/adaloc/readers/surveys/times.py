@@ -16,6 +16,7 @@ _SPREADSHEET_DAYS = (36526, 54789)  # 2000 to 2050; day 25569 starts Unix time
 _COMPACT = (
     r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:[T_ -]?([0-2]\d)([0-5]\d)(?:([0-5]\d)\.?(\d{0,6}))?)?$"
 )
+_AS_FILE_NAME = r"^(\d{4})[-:_.](\d\d)[-:_.](\d\d)[T_ -](\d\d)[-:_.](\d\d)(?:[-:_.](\d\d))?$"
 # Abbreviations that name one zone only, unlike CST, IST and BST, by their hours ahead of UTC
 _ZONES = {"WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2, "EET": 2, "EEST": 3, "MSK": 3}
 _ZONES |= {"HKT": 8, "SGT": 8, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
@@ -32,7 +33,7 @@ def parse_times(column: pd.Series, reading: Reading) -> np.ndarray:
         "Write a zone as an offset, such as +01:00. "
         'To go without times, give columns={"time": None} (--column time=).'
     )
-    cells.require(distinct, (times.dt.year < 2100) | distinct.isna(), "a date or time", advice)
+    cells.require(distinct, times.dt.year.between(1970, 2100) | distinct.isna(), "a date or time", advice)
     if times.max() < pd.Timestamp("1980"):
         reading.note(f'"{column.name}" holds no calendar dates: its times serve only to order the scans.')
     return times.to_numpy()[pd.Index(distinct).get_indexer(column)]
@@ -58,9 +59,9 @@ def _date_order(texts: pd.Series, reading: Reading) -> str:
     first, second, last = (parts[number] for number in range(3))
     days, months = (first > 12).sum(), (second > 12).sum()
     if len(parts) and first.min() >= 10 and not months and last.between(1, 31).all():
-        # Surveys last days or months, so the year is the part that changes less.
-        years, years_if_first = np.ptp(last), np.ptp(first)
-        if years > years_if_first + 5:
+        # Surveys last days or months, so the reading that spans fewer years is the likelier.
+        years, years_if_first = (np.ptp(y + second / 12 + d / 372) for y, d in ((last, first), (first, last)))
+        if years > years_if_first + 4:
             return "ymd"
         if years > years_if_first or (len(parts) == 1 and dates.str.match(r"\d+-").all()):
             raise InputError(f"{doubt} the year first. If so, give it four digits; if not, give {_SETTLE}.")
@@ -102,12 +103,13 @@ def _written(texts: pd.Series, order: str) -> pd.Series:
         (r"^\d{1,2}:\d\d", lambda time: f"1970-01-01 {time[0]}"),
         (_COMPACT, lambda date: "{}-{}-{} {}:{}:{}.{}0".format(*date.groups("00"))),
         (_YEAR_LAST, year_first),
+        (_AS_FILE_NAME, lambda date: "{}-{}-{} {}:{}:{}".format(*date.groups("00"))),
         (r"([+-]\d\d:?\d\d) ?(\(.*\)|\[.*\]|[A-Z]{3,4})$", lambda zone: zone[1]),  # the offset says it all
         # The parser would take UTC+1 as an hour behind, as POSIX does.
         (r"(?:UTC|GMT) ?([+-])(\d\d?)(?::?(\d\d))?\b", lambda zone: "{}{:0>2}{}".format(*zone.groups("00"))),
         (rf"\b({'|'.join(_ZONES)})\b", lambda zone: f"{_ZONES[zone[0]]:+03d}00"),
     ]
-    is_iso = texts.str.fullmatch(r"\d{4}-[-\d:.T +Z]+")
+    is_iso = texts.str.fullmatch(r"\d{4}-\d\d-\d\d([T ]\d\d:[-\d:.+Z]+)?", na=True)
     for pattern, respell in [] if is_iso.all() else respellings:
         texts = texts.str.replace(pattern, respell, regex=True)
     # Without a year, the parser would make one up; given 2024-13-01, it would swap day and month.
