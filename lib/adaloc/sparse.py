@@ -33,8 +33,9 @@ def sparse_rows(table: np.ndarray, absent: float = np.nan) -> csr_array:
         return [_pack(lines[at : min(at + step, stop)], absent) for at in range(start, stop or 1, step)]
 
     parts = [part for share in in_threads(pack, len(lines), lines.size) for part in share]
-    values, columns, counts = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-    starts = np.concatenate([[0], np.cumsum(counts)]).astype(np.int32)
+    values, columns, counts = map(np.concatenate, zip(*parts, strict=True)) if parts[1:] else parts[0]
+    starts = np.zeros(len(lines) + 1, np.int32)
+    counts.cumsum(out=starts[1:])
     if by_column:
         return csc_array((values, columns, starts), shape=table.shape).tocsr()
     return csr_array((values, columns, starts), shape=table.shape)

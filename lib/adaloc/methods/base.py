@@ -4,15 +4,22 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from pandas.api.internals import create_dataframe_from_blocks
 from scipy.sparse import csr_array
 from sklearn.base import BaseEstimator
 
 from adaloc.errors import check_fitted
-from adaloc.labels import predictions
+from adaloc.labels import PLACE, predictions
 from adaloc.methods.representations import SignalTransformer
 from adaloc.metrics import mean_error
 from adaloc.projection import projection_of, with_degrees
 from adaloc.scans import training_set
+
+_COLUMNS = pd.Index(PLACE)
+
+
+def _block(names: np.ndarray) -> Any:
+    return pd.array(names, "str") if pd.api.types.infer_dtype(names) == "string" else names[None]
 
 
 class BaseLocalizer(BaseEstimator):
@@ -46,9 +53,15 @@ class BaseLocalizer(BaseEstimator):
         """x, y, z, floor and building of each scan, with the input's index."""
         signals, index = self._signals(rss)
         classes, points = self._predict(signals)
-        columns = dict(zip("xyz", points.T, strict=True))
-        columns |= {"floor": self.floors_[classes[:, 1]], "building": self.buildings_[classes[:, 0]]}
-        return with_degrees(predictions(columns, index), self.projection_)
+        # The usual constructor would take longer than the search for one scan.
+        blocks = [
+            (points.T, np.arange(3)),
+            (_block(self.floors_[classes[:, 1]]), np.array([3])),
+            (_block(self.buildings_[classes[:, 0]]), np.array([4])),
+        ]
+        rows = pd.RangeIndex(len(points)) if index is None else index
+        found = create_dataframe_from_blocks(blocks, rows, _COLUMNS.view())
+        return with_degrees(predictions(found, None) if index is None else found, self.projection_)
 
     def score(self, rss: Any, labels: Any) -> float:
         """The mean 3D error, negated so that higher is better, as scikit-learn's searches expect."""

@@ -1,5 +1,6 @@
 """Signal strengths as features: the representations of Torres-Sospedra et al. (2015)."""
 
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -47,7 +48,7 @@ class SignalTransformer(TransformerMixin, BaseEstimator):
 
     def sparse(self, scans: Scans) -> csr_array:
         """The values less `not_heard_`, of scans that are in the training columns already."""
-        signals = scans.above(self.low_)
-        if self.representation != "positive":
-            signals.data = REPRESENTATIONS[self.representation](signals.data, self.low_) - self.not_heard_
+        signals = copy(scans.dbm)  # shares the cells, and skips the constructor's checks
+        above = np.maximum(signals.data - self.low_, 0)
+        signals.data = REPRESENTATIONS[self.representation](above, self.low_) - self.not_heard_
         return signals

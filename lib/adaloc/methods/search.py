@@ -239,7 +239,8 @@ class SparseSearch:
             part = (starts[start:], heard, values, query_totals[start:stop])
             return _search(columns, part, (barred_starts[start:], barred), k, rounding, self.denominators)
 
-        parts = in_threads(search, len(query_totals), len(values) * self.size // 32 + 20 * k * len(starts))
+        cost = len(values) * totals.nbytes // 32 + (300 + 50 * k) * len(query_totals)
+        parts = in_threads(search, len(query_totals), cost)
         if len(parts) == 1:
             return Neighbours(*parts[0])
         found_starts, rows, distances = zip(*parts, strict=True)

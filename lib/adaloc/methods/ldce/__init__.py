@@ -1,6 +1,11 @@
-"""Locally dense cluster expansion (Laska et al., section 4): areas that follow where the scans are."""
+"""Locally dense cluster expansion (Laska et al., section 4): areas that follow where the scans are.
+
+`LDCE.fit` is Algorithm 1. Eq. 5 is `base_clusters.scan_distance`, and Eq. 6 `merging.cluster_distance`.
+Notebook 01 writes all three out plainly.
+"""
 
 from collections.abc import Iterable
+from functools import cache
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -12,13 +17,14 @@ from sklearn.base import BaseEstimator, clone
 
 from adaloc.errors import InputError, NoAreasError, check_fitted, unknown
 from adaloc.methods.areas import SHAPES, enclose, locate, xy
-from adaloc.methods.ldce.base_clusters import Floor, base_clusters
+from adaloc.methods.ldce.base_clusters import Floor, base_clusters, lone_share, sketch
 from adaloc.methods.ldce.merging import expand
 from adaloc.methods.ldce.walls import wall_grid
 from adaloc.scans import NOT_HEARD, training_set
 
 SIGNAL_SCALES = ("shared", "column", "dBm")
 MEMBER_SHARE = 0.6  # min_members over stop_size, as in Table 1
+LITTLE_NOISE = 0.15  # a share of the scans
 
 
 class LDCE(BaseEstimator):
@@ -104,7 +110,9 @@ class LDCE(BaseEstimator):
         signals = _scaled(scans.above(NOT_HEARD), self.signal_scale)
         sparse = (signals.indptr.astype(np.int64), signals.indices.astype(np.int64), signals.data)
         points, penalties = np.ascontiguousarray(xy(labels)), (self.wall_penalty, self.signal_penalty)
-        return Floor(points, sparse, signals.shape[1], wall_grid(walls), *map(float, penalties))
+        return Floor(
+            points, sparse, signals.shape[1], wall_grid(walls), *map(float, penalties), sketch(signals)
+        )
 
     def _expand(self, floor: Floor, settings: dict[str, Any], base: np.ndarray) -> Self:
         self.settings_, self.base_labels_ = settings, base
@@ -138,7 +146,7 @@ class LDCE(BaseEstimator):
 
 
 def _scaled(signals: csr_array, scale: str) -> csr_array:
-    signals = signals[:, np.unique(signals.indices)].sorted_indices()
+    signals = signals[:, np.flatnonzero(np.bincount(signals.indices))].sorted_indices()
     if scale == "shared":
         signals.data /= signals.data.max() or 1
     elif scale == "column":
@@ -156,31 +164,47 @@ def derived_stop_size(scans: int, min_members: int | None = None) -> int:
 
 
 def _settle(floor: Floor, given: dict[str, Any]) -> tuple[dict[str, Any], np.ndarray]:
-    """Settings with the missing ones derived, and the base clusters that they give.
-
-    The proportions are Table 1's. For eps, section 5.1.2 asks for little noise and no base cluster
-    above stop_size, so eps grows until the first is met or the second would fail.
-    """
+    """Settings with the missing ones derived in Table 1's proportions, and the base clusters they give."""
     settings = {name: value for name, value in given.items() if value is not None}
     size, diagonal = len(floor.points), float(np.hypot(*np.ptp(floor.points, axis=0)))
     stop_size = settings.setdefault("stop_size", derived_stop_size(size, settings.get("min_members")))
     settings.setdefault("min_members", int(MEMBER_SHARE * stop_size))
     min_samples = max(1, settings.get("min_samples", 3))
-    eps = settings.get("eps", 0.5)
-    base = base_clusters(floor, eps, min_samples)
-    if "eps" not in settings:
-        while np.mean(base < 0) > 0.15 and eps < diagonal + 50:
-            wider = base_clusters(floor, round(eps * 1.2, 2), min_samples)
-            sizes = np.bincount(wider[wider >= 0])
-            if sizes[sizes > stop_size].sum() > size / 4:
-                break
-            eps, base = round(eps * 1.2, 2), wider
+    if "eps" in settings:
+        eps, base = settings["eps"], base_clusters(floor, settings["eps"], min_samples)
+    else:
+        eps, base = _derived_eps(floor, min_samples, stop_size, diagonal + 50)
         # On a regular grid, scans go from noise to one cluster at a stroke: there, call none of them noise.
         if np.mean(base < 0) > 1 / 3 and "min_samples" not in settings:
             min_samples, base = 1, base_clusters(floor, eps, 1)
     settings.setdefault("max_eps", round(max(diagonal / 3, 10 * eps), 1))
     settings |= {"eps": eps, "min_samples": min_samples}
     return {name: settings[name] for name in given}, base
+
+
+def _derived_eps(floor: Floor, min_samples: int, stop_size: int, most: float) -> tuple[float, np.ndarray]:
+    """Section 5.1.2 asks for little noise and no base cluster above stop_size.
+
+    So eps grows from 0.5 m until the first is met or the second would fail.
+    """
+    steps = [0.5]
+    while steps[-1] < most:
+        steps.append(round(steps[-1] * 1.2, 2))
+    clusters = cache(lambda step: base_clusters(floor, steps[step], min_samples))
+
+    def too_large(step: int) -> bool:
+        sizes = np.bincount(clusters(step) + 1)[1:]
+        return sizes[sizes > stop_size].sum() > len(floor.points) / 4
+
+    # Steps that leave most scans as noise are the slowest, and a sample is enough to pass them over.
+    step, last = 0, len(steps) - 1
+    while min_samples > 1 and step < last and lone_share(floor, steps[step], 400) > 1.6 * LITTLE_NOISE:
+        step += 1
+    while step > 0 and too_large(step):
+        step -= 1
+    while step < last and np.mean(clusters(step) < 0) > LITTLE_NOISE and not too_large(step + 1):
+        step += 1
+    return steps[step], clusters(step)
 
 
 def segmentation_pool(

@@ -15,6 +15,7 @@ from adaloc.methods.ldce.base_clusters import Floor
 from adaloc.methods.ldce.walls import walls_between
 
 EXPANDING, FINAL, GONE = 0, 1, 2
+PER_CELL = 8  # base clusters, on average, in a cell of the grid that finds the nearest
 
 
 class Clusters(NamedTuple):
@@ -29,6 +30,18 @@ class Clusters(NamedTuple):
     first: np.ndarray
     last: np.ndarray
     following: np.ndarray
+
+
+@kernel
+def cluster_distance(floor: Floor, c: Clusters, finals: np.ndarray, eta: float, a: int, b: int) -> float:
+    """Eq. 6: Eq. 5 between two clusters' means, + η · the final clusters that lie between them."""
+    ax, ay, bx, by = c.centres[a, 0], c.centres[a, 1], c.centres[b, 0], c.centres[b, 1]
+    return (
+        np.sqrt((ax - bx) ** 2 + (ay - by) ** 2)
+        + floor.signal_penalty * _signal_distance(c.signals, c.signal_rows[a], c.signal_rows[b])
+        + floor.wall_penalty * walls_between(floor.walls, ax, ay, bx, by)
+        + eta * _finals_between(floor.points, c, finals, a, b)
+    )
 
 
 @summing_kernel
@@ -57,28 +70,69 @@ def _finals_between(points: np.ndarray, c: Clusters, finals: np.ndarray, a: int,
 
 @kernel
 def _nearest(
-    floor: Floor, c: Clusters, finals: np.ndarray, eta: float, a: int, others: np.ndarray, limit: float
+    floor: Floor, c: Clusters, finals: np.ndarray, eta: float, a: int, others: np.ndarray, least: float,
+    nearest: int,
+) -> tuple[float, int]:  # fmt: skip
+    """The one of `others` closest to a (the lowest, of equals), if it beats `nearest` at distance `least`."""
+    centres, signals, rows = c.centres, c.signals, c.signal_rows
+    for b in others:
+        # The first two terms of Eq. 6 are cheap, and rule out most.
+        bound = np.sqrt((centres[a, 0] - centres[b, 0]) ** 2 + (centres[a, 1] - centres[b, 1]) ** 2)
+        if (
+            bound <= least
+            and bound + floor.signal_penalty * _signal_distance(signals, rows[a], rows[b]) <= least
+        ):
+            distance = cluster_distance(floor, c, finals, eta, a, b)
+            if distance < least or (distance == least and b < nearest):
+                least, nearest = distance, b
+    return least, nearest
+
+
+class _Grid(NamedTuple):
+    """Clusters by the cell of their centre: `heads` has each cell's latest, and `chain` the one before."""
+
+    corner: np.ndarray
+    cell: float
+    heads: np.ndarray
+    chain: np.ndarray
+
+
+@kernel
+def _cell(grid: _Grid, centres: np.ndarray, a: int) -> tuple[int, int]:
+    return int((centres[a, 0] - grid.corner[0]) / grid.cell), int(
+        (centres[a, 1] - grid.corner[1]) / grid.cell
+    )
+
+
+@kernel
+def _nearest_older(
+    floor: Floor,
+    c: Clusters,
+    grid: _Grid,
+    finals: np.ndarray,
+    eta: float,
+    a: int,
+    limit: float,
+    room: np.ndarray,
 ) -> tuple[float, int]:
-    """The one of `others` closest to a by Eq. 6 (the lowest, of equals), or −1 if none is below `limit`."""
-    ax, ay = c.centres[a, 0], c.centres[a, 1]
-    metres = np.empty(len(others))
-    for i, b in enumerate(others):
-        metres[i] = np.sqrt((ax - c.centres[b, 0]) ** 2 + (ay - c.centres[b, 1]) ** 2)
-    least, nearest = limit, -1
-    closest = int(metres.argmin()) if len(others) else 0
-    for step in range(len(others)):
-        i = (closest + step) % len(others)  # a good first bound spares most of the costly terms
-        b, distance = others[i], metres[i]
-        if distance <= least:
-            distance += floor.signal_penalty * _signal_distance(c.signals, c.signal_rows[a], c.signal_rows[b])
-        if distance <= least:
-            distance += floor.wall_penalty * walls_between(
-                floor.walls, ax, ay, c.centres[b, 0], c.centres[b, 1]
-            )
-        if distance <= least:
-            distance += eta * _finals_between(floor.points, c, finals, a, b)
-        if distance < least or (distance == least and b < nearest):
-            least, nearest = distance, b
+    """Search rings of cells around a, until they are further away in metres than the best by Eq. 6."""
+    heads, chain, state = grid.heads, grid.chain, c.state
+    (across, up), least, nearest = _cell(grid, c.centres, a), limit, -1
+    for ring in range(max(heads.shape)):
+        if (ring - 1.000001) * grid.cell > least:
+            break
+        found = 0
+        for i in range(max(across - ring, 0), min(across + ring + 1, heads.shape[0])):
+            for j in range(up - ring, up + ring + 1, 1 if abs(i - across) == ring else 2 * ring):
+                b = heads[i, j] if 0 <= j < heads.shape[1] else -1
+                while b >= 0:
+                    room[found] = b
+                    found += (b < a) & (state[b] == EXPANDING)
+                    while chain[b] >= 0 and state[chain[b]] != EXPANDING:
+                        chain[b] = chain[chain[b]]
+                    b = chain[b]
+        if found:
+            least, nearest = _nearest(floor, c, finals, eta, a, room[:found], least, nearest)
     return least, nearest
 
 
@@ -100,47 +154,27 @@ def _merge(c: Clusters, a: int, b: int, new: int) -> None:
 
 @kernel
 def _expand(
-    floor: Floor, c: Clusters, stop_size: float, min_members: float, max_eps: float, eta: float
+    floor: Floor, c: Clusters, grid: _Grid, stop_size: float, min_members: float, max_eps: float, eta: float
 ) -> tuple[np.ndarray, np.ndarray]:
     count = len(c.signals)
     finals, done = np.empty(count, np.int64), 0
     merges, made = np.empty((count, 4)), 0
-
-    # Clusters are chained by grid cell. Those within max_eps lie in the nine cells around.
-    left, bottom = c.centres[:count, 0].min(), c.centres[:count, 1].min()
-    extent = max(c.centres[:count, 0].max() - left, c.centres[:count, 1].max() - bottom)
-    cell = max(max_eps * 1.000001, extent / 1000)
-    side = int(extent / cell) + 4
-    heads, chain, around = np.full((side, side), -1), np.full(2 * count, -1), np.empty(count, np.int64)
-
-    heap, waiting, filed = [(0.0, 0, 0) for _ in range(0)], list(range(count - 1, -1, -1)), 0
+    heap, room = [(0.0, 0, 0) for _ in range(0)], np.empty(count + 1, np.int64)
+    waiting, filed = list(range(count - 1, -1, -1)), 0
     while waiting or heap:
         if waiting:
-            a, found = waiting.pop(), 0
-            i, j = int((c.centres[a, 0] - left) / cell) + 1, int((c.centres[a, 1] - bottom) / cell) + 1
+            a = waiting.pop()
             if a >= filed:
-                chain[a], heads[i, j], filed = heads[i, j], a, a + 1
-            for near in range(9):
-                b = heads[i + near // 3 - 1, j + near % 3 - 1]
-                while b >= 0:
-                    if b < a and c.state[b] == EXPANDING:
-                        around[found] = b
-                        found += 1
-                    while chain[b] >= 0 and c.state[chain[b]] != EXPANDING:
-                        chain[b] = chain[chain[b]]
-                    b = chain[b]
-            distance, b = _nearest(floor, c, finals[:done], eta, a, around[:found], max_eps)
+                cell = _cell(grid, c.centres, a)
+                grid.chain[a], grid.heads[cell], filed = grid.heads[cell], a, a + 1
+            distance, b = _nearest_older(floor, c, grid, finals[:done], eta, a, max_eps, room)
             if b >= 0:
                 heapq.heappush(heap, (distance, b, a))
             continue
         distance, b, a = heapq.heappop(heap)
         if c.state[a] != EXPANDING:
             continue
-        around[0] = b
-        if (
-            c.state[b] != EXPANDING
-            or _nearest(floor, c, finals[:done], eta, a, around[:1], max_eps)[0] > distance
-        ):
+        if c.state[b] != EXPANDING or cluster_distance(floor, c, finals[:done], eta, a, b) > distance:
             waiting.append(a)
             continue
         new = count + made
@@ -161,7 +195,7 @@ def _expand(
     for a in range(count + made):
         if c.state[a] == GONE:
             continue
-        home = a if c.state[a] == FINAL else _nearest(floor, c, finals, eta, a, finals, 2 * max_eps)[1]
+        home = a if c.state[a] == FINAL else _nearest(floor, c, finals, eta, a, finals, 2 * max_eps, -1)[1]
         label, scan = (finals == home).argmax() if home >= 0 else -1, c.first[a]
         while scan >= 0:
             labels[scan], scan = label, c.following[scan]
@@ -212,6 +246,11 @@ def expand(
     """
     if base.max() < 0:
         return base.copy(), np.empty((0, 4))
-    return _expand(
-        floor, _start(floor, base), float(stop_size), float(min_members), float(max_eps), float(eta)
+    clusters, count = _start(floor, base), base.max() + 1
+    centres = clusters.centres[:count]
+    extent = np.ptp(centres, axis=0)
+    cell = max(extent.max() * np.sqrt(PER_CELL / count), 0.01)
+    grid = _Grid(
+        centres.min(axis=0), cell, np.full((extent // cell).astype(int) + 2, -1), np.full(2 * count, -1)
     )
+    return _expand(floor, clusters, grid, *map(float, (stop_size, min_members, max_eps, eta)))
