@@ -1,42 +1,48 @@
-"""Whole commands, as a user waits for them. `commands.py paper` also times the real-data notebooks."""
+"""Whole commands, start-up included, as a user waits for them."""
 
 import os
 import subprocess
 import sys
-from pathlib import Path
+from contextlib import chdir
+from multiprocessing import get_context
 from tempfile import TemporaryDirectory
 
-from timing import best, duration, heading, row
+from timing import Table, best, gigabytes
 
 import adaloc
-from adaloc.experiments import klus
+from readers import write_long
 
 
-def timed(name, *arguments, runs=1):
-    line = [sys.executable, *(arguments if arguments[0] == "-c" else ("-m", "adaloc", *arguments))]
-    row(name, duration(best(lambda: subprocess.run(line, check=True, capture_output=True), 3, runs)))
+def measure(*arguments, runs=1):
+    """The seconds and the peak gigabytes of a command."""
+    peaks = []
+
+    def run():
+        command = [sys.executable, "-m", "adaloc", *arguments]
+        child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        _, status, usage = os.wait4(child.pid, 0)
+        if status:
+            sys.exit(f"adaloc {' '.join(arguments)} failed.")
+        peaks.append(gigabytes(usage))
+
+    return best(run, budget=5, runs=runs), max(peaks)
 
 
 if __name__ == "__main__":
-    home = Path.cwd()
-    with TemporaryDirectory() as folder:
-        os.chdir(folder)
-        os.environ["ADALOC_CACHE"] = folder + "/cache"
-        heading("Commands", "command", "time")
-        timed("`import adaloc`", "-c", "import adaloc", runs=3)
-        timed("`adaloc --help`", "--help", runs=3)
-        for name, site in (("1,000", {}), ("20,000", {"scans": 20_000, "buildings": 3, "floors": 4})):
-            survey, _ = adaloc.simulate(**site, seed=11)
-            survey.labels.join(survey.rss).to_csv("scans.csv", index=False)
-            timed(f"`adaloc check`, {name} simulated scans", "check", "scans.csv", "--out", name, runs=2)
-            timed(f"`adaloc fit`, {name} simulated scans", "fit", "scans.csv", "-o", "site.adaloc", runs=2)
-            timed(f"`adaloc predict`, {name} simulated scans", "predict", "site.adaloc", "scans.csv", runs=3)
-        timed("`adaloc run`, empty cache", "run")
-        timed("`adaloc run 03` again, with another λ", "run", "03", "-p", "lambdas=[0.25]")
-        if "paper" in sys.argv:
-            real = ("--site", "tampere", "-p", f"datasets={klus.DATASETS}")
-            timed("notebooks 01 to 04 on Tampere and Klus's sets, one seed, empty cache", "run", *real)
-            timed("03 again, with another λ", "run", "03", *real[:2], "-p", "lambdas=[0.25]")
-            timed("02 again, as after a change to a plot", "run", "02", *real[:2])
-            timed("04 again, with `retime=false`", "run", "04", *real[2:], "-p", "retime=false")
-        os.chdir(home)
+    table = Table("commands")
+    with TemporaryDirectory() as folder, chdir(folder):
+        table.add("adaloc --help", "no input", measure("--help", runs=3)[0])
+        survey, _ = adaloc.simulate(scans=1000, seed=11)
+        survey.labels.join(survey.rss).to_csv("scans.csv", index=False)
+        case = "1,000 simulated scans"
+        table.add("adaloc fit", case, measure("fit", "scans.csv", "-o", "site.adaloc", runs=2)[0])
+        table.add("adaloc predict", case, measure("predict", "site.adaloc", "scans.csv", runs=5)[0])
+        table.add("adaloc check", case, measure("check", "scans.csv", "--out", "checked")[0])
+        for access_points in (15_000, 30_000):
+            with get_context("spawn").Pool(1) as apart:  # a child's peak memory starts from its parent's
+                apart.apply(write_long, ("long.csv", 50_000, access_points))
+            seconds, peak = measure("fit", "long.csv", "-o", "long.adaloc")
+            case = f"long CSV, 50,000 simulated scans × {access_points:,}"
+            table.add("adaloc fit", case, seconds)
+            table.add("adaloc fit, peak memory", case, peak, unit="GB")
+    table.save()

@@ -5,71 +5,56 @@ from multiprocessing import get_context
 
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
-from timing import TWELVE, available, best, duration, heading, ratio, row
+from timing import TWELVE, Table, available, best
 
 import adaloc
 
 
-def faiss_time(known, asked, k):
+def faiss_time(known, asked):
     """Runs in a process of its own: with faiss's OpenMP loaded, scikit-learn falls back to one thread."""
     import faiss
 
     flat = faiss.IndexFlat(known.shape[1], faiss.METRIC_L1)
     flat.add(known)
-    return best(lambda: flat.search(asked, k), budget=0.3)
+    return best(lambda: flat.search(asked, 1))
 
 
-def times(train, rss, k):
-    """Each peer gets ready arrays of its faster type, and neither votes nor averages."""
-    zero = train.rss.min().min() - 1
-    known, asked = (
-        np.ascontiguousarray((scans - zero).clip(lower=0).fillna(0), "float32") for scans in (train.rss, rss)
+def times(train, rss, apart):
+    """Our time and the peers'. Each peer gets ready arrays of its faster type, and only searches."""
+    ours = adaloc.KNNLocalizer().fit(train.scans, train.labels)
+    known, asked = (ours.transformer_.transform(scans) for scans in (train.scans, rss))
+    brute = NearestNeighbors(n_neighbors=1, algorithm="brute", metric="manhattan").fit(known)
+    ours.predict(rss)
+    return best(lambda: ours.predict(rss)), {
+        "faiss": apart.submit(faiss_time, known.astype("float32"), asked.astype("float32")).result(),
+        "scikit-learn": best(lambda: brute.kneighbors(asked)),
+    }
+
+
+def main(apart):
+    table, sets = Table("neighbours"), available(TWELVE)
+    for name, (train, test) in sets.items():
+        table.add("1NN", name, *times(train, test.rss, apart))
+    own, peers = zip(*(times(train, test.rss[:1], apart) for train, test in sets.values()), strict=True)
+    means = {peer: np.mean([each[peer] for each in peers]) for peer in peers[0]}
+    table.add("1NN, one scan", f"mean of {len(sets)} sets", np.mean(own), means)
+
+    name = max(sets, key=lambda name: len(sets[name][0]))
+    train, test = sets[name]
+    model = adaloc.KNNLocalizer(5, metric="sorensen", representation="powed").fit(train.scans, train.labels)
+    some = test.rss[:100]
+    model.predict(some)
+    own = best(lambda: model.predict(some))
+    model.use_search("scikit-learn")
+    table.add(
+        "5NN, Sørensen, powed",
+        f"{name}, {len(some)} scans",
+        own,
+        {"scikit-learn": best(lambda: model.predict(some))},
     )
-    brute = NearestNeighbors(n_neighbors=k, algorithm="brute", metric="manhattan").fit(known.astype(float))
-    doubles = asked.astype(float)
-    ours = adaloc.KNNLocalizer(k, weighted=k > 1).fit(train.rss, train.labels)
-    own, theirs = (
-        best(work, budget=0.3) for work in (lambda: ours.predict(rss), lambda: brute.kneighbors(doubles))
-    )
-    return np.array([own, apart.submit(faiss_time, known, asked, k).result(), theirs])
-
-
-def report(name, seconds):
-    row(name, *map(duration, seconds), ratio(seconds[1], seconds[0]), ratio(seconds[2], seconds[0]))
+    table.save()
 
 
 if __name__ == "__main__":
-    sets, apart = available(TWELVE), ProcessPoolExecutor(1, get_context("spawn"))
-    heading("Exact k-NN", "work", "adaloc", "faiss", "scikit-learn", "against faiss", "against scikit-learn")
-    each = {name: times(train, test.rss, 1) for name, (train, test) in sets.items()}
-    for name, seconds in each.items():
-        report(f"1NN, {name}", seconds)
-    report(f"**1NN, all {len(sets)} sets**", sum(each.values()))
-    report("W11NN, all sets", sum(times(train, test.rss, 11) for train, test in sets.values()))
-    report(
-        "1NN, one scan, mean of the sets",
-        sum(times(train, test.rss[:1], 1) for train, test in sets.values()) / len(sets),
-    )
-    large, _ = adaloc.simulate(scans=200_500, buildings=4, floors=5, seed=7)
-    train, rss = large.take(np.arange(200_500) % 401 > 0), large.rss[::401].copy()
-    for name, scans, k in (
-        ("1NN, 500 scans", rss, 1),
-        ("W11NN, 500 scans", rss, 11),
-        ("1NN, one scan", rss[:1], 1),
-    ):
-        report(f"{name}, simulated map of 200,000", times(train, scans, k))
-
-    heading("Cascade NN → NN → 1NN", "set", "fit", "predict", "predict with scikit-learn's k-NN", "ratio")
-    for name in (
-        min(sets, key=lambda name: len(sets[name][0])),
-        max(sets, key=lambda name: len(sets[name][0])),
-    ):
-        (train, test), ours, theirs = sets[name], adaloc.Cascade(), adaloc.Cascade(search="scikit-learn")
-        fit = min(
-            best(lambda model=model, train=train: model.fit(train.rss, train.labels), runs=1)
-            for model in (ours, theirs)
-        )
-        ours, theirs = (
-            best(lambda model=model, rss=test.rss: model.predict(rss)) for model in (ours, theirs)
-        )
-        row(name, duration(fit), duration(ours), duration(theirs), ratio(theirs, ours))
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        main(process)

@@ -1,72 +1,53 @@
-"""Time and memory of `read_survey` on a wide CSV, beside `pandas.read_csv`.
+"""`read_survey` on a wide and on a long CSV, beside `pandas.read_csv`."""
 
-Run `python tests/benchmarks/readers.py`. It fails if a target is missed.
-"""
-
-import sys
-import time
-from collections.abc import Callable
-from multiprocessing import get_context
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import Thread
 
 import numpy as np
 import pandas as pd
-import psutil
+from scipy.spatial import KDTree
+from timing import Table, best
 
-from adaloc.readers.surveys import read_survey
-
-SCANS, ACCESS_POINTS = 20_000, 520
+import adaloc
 
 
-def wide_csv() -> tuple[str, str]:
-    """The header and rows of a survey as sparse as UJIIndoorLoc."""
+def write_wide(path, scans, access_points=520):
+    """A column for each access point, as sparse as UJIIndoorLoc."""
     rng = np.random.default_rng(0)
-    shape = (SCANS, ACCESS_POINTS)
-    rss = np.where(rng.random(shape) < 0.035, rng.integers(-100, -30, shape), 100)
-    table = pd.DataFrame(rss).add_prefix("WAP").copy()
-    table[["x", "y"]] = rng.uniform(0, 300, (SCANS, 2)).round(4)
-    table[["floor", "building", "phone"]] = rng.integers(0, 4, (SCANS, 3))
-    table["timestamp"] = 1_700_000_000 + np.arange(SCANS)
-    header, _, rows = table.to_csv(index=False).partition("\n")
-    return header + "\n", rows
+    shape = (scans, access_points)
+    table = pd.DataFrame(np.where(rng.random(shape) < 0.035, rng.integers(-100, -30, shape), 100))
+    table = table.add_prefix("WAP").copy()
+    table[["x", "y"]] = rng.uniform(0, 300, (scans, 2)).round(4)
+    table[["floor", "building", "phone"]] = rng.integers(0, 4, (scans, 3))
+    table["timestamp"] = 1_700_000_000 + np.arange(scans)
+    table.to_csv(path, index=False)
 
 
-def seconds(read: Callable[[Path], object], path: Path) -> float:
-    start = time.perf_counter()
-    read(path)
-    return time.perf_counter() - start
-
-
-def megabytes(path: Path) -> float:
-    """How far reading raises the resident memory of a fresh process. Arrow's is hidden from tracemalloc."""
-    process, reader = psutil.Process(), Thread(target=read_survey, args=(path,))
-    before = peak = process.memory_info().rss
-    reader.start()
-    while reader.is_alive():
-        peak = max(peak, process.memory_info().rss)
-        time.sleep(0.002)
-    return (peak - before) / 1e6
-
-
-def main() -> None:
-    header, rows = wide_csv()
-    results = []
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "scans.csv")
-        for copies, repeats in ((1, 10), (10, 3)):
-            path.write_text(header + rows * copies)
-            pairs = [(seconds(pd.read_csv, path), seconds(read_survey, path)) for _ in range(repeats)]
-            with get_context("spawn").Pool(1) as fresh:
-                results.append((SCANS * copies, *np.min(pairs, axis=0), fresh.apply(megabytes, (path,))))
-    table = pd.DataFrame(results, columns=["scans", "read_csv s", "read_survey s", "peak MB"])
-    table["ratio"] = table["read_survey s"] / table["read_csv s"]
-    growth = (table.iloc[1] / table.iloc[0])[["read_survey s", "peak MB"]]
-    print(table.round(3).to_string(index=False))
-    print("Ten times the scans: {:.1f} times the time, {:.1f} times the memory".format(*growth))
-    sys.exit(int(table["ratio"][0] > 1.5 or growth.max() > 13))
+def write_long(path, scans, access_points, heard=30):
+    """A row for each reading. Scans hear the nearest of the access points, which have 60 m² each."""
+    rng, side = np.random.default_rng(0), np.sqrt(60 * access_points)
+    points = rng.uniform(0, side, (scans, 2)).round(2)
+    metres, nearest = KDTree(rng.uniform(0, side, (access_points, 2))).query(points, heard)
+    names = np.array([f"02:00:00:00:{n // 256:02x}:{n % 256:02x}" for n in range(access_points)])
+    dbm = np.rint(-35 - 30 * np.log10(1 + metres) + rng.normal(0, 4, metres.shape)).astype(int)
+    table = pd.DataFrame(points, columns=["x", "y"]).rename_axis("scan").loc[np.repeat(range(scans), heard)]
+    table.assign(bssid=names[nearest.ravel()], rssi=dbm.ravel()).to_csv(path)
 
 
 if __name__ == "__main__":
-    main()
+    table = Table("readers")
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "scans.csv")
+        for case, write in {
+            "wide CSV, 20,000 simulated scans × 520": partial(write_wide, scans=20_000),
+            "long CSV, 50,000 simulated scans × 15,000": partial(
+                write_long, scans=50_000, access_points=15_000
+            ),
+        }.items():
+            write(path)
+            own, plain = (
+                best(partial(read, path), budget=3, runs=3) for read in (adaloc.read_survey, pd.read_csv)
+            )
+            table.add("read", case, own, {"pandas.read_csv": plain})
+    table.save()
