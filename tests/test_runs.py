@@ -240,9 +240,8 @@ def test_own_scans_give_a_report_that_answers_for_each_floor_by_its_name(tmp_pat
     table.to_csv(tmp_path / "my &lt;scans {1}.csv", index=False)
     overrides = {"folds": 2, "classifiers": ["DT"], "regressors": ["1NN"], "cascades": [["DT", "DT", "1NN"]]}
     steps = runs.plan_run([], {"survey": str(tmp_path / "my &lt;scans {1}.csv"), "floor": "B1"} | overrides)
-    without_networks = {"02": {"models": ["SVM"]}, "03": {"model": "SVM"}}
-    for step in steps:
-        step.parameters.update(without_networks.get(step.notebook.stem[:2], {}))
+    assert steps.pop(2).notebook == find("02")  # it would start TensorFlow
+    steps[2].parameters["model"] = "SVM"
     folder = runs.new_folder(tmp_path / "a run {0}")
     page = runs.run_and_report(steps, folder).read_text("utf-8")
 
@@ -255,6 +254,6 @@ def test_own_scans_give_a_report_that_answers_for_each_floor_by_its_name(tmp_pat
     assert "my &amp;lt;scans" in page and "<b>" not in page
     index = pd.read_csv(folder / "index.csv")
     assert list(index.columns) == ["paper", "item", "site", "simulated", "path", "notebook"]
-    assert all((folder / path).stat().st_size for path in index["path"]) and index["notebook"].nunique() == 5
+    assert all((folder / path).stat().st_size for path in index["path"]) and index["notebook"].nunique() == 4
     assert not any(",=1+1" in path.read_text("utf-8") for path in folder.rglob("*.csv"))
-    assert provenance(folder)["notebooks"]["02_static_analysis"]["parameters"]["folds"] == 2
+    assert provenance(folder)["notebooks"]["03_epoch_acs_selection"]["parameters"]["folds"] == 2

@@ -29,6 +29,8 @@ app = click.Group("adaloc", [check, fit, predict], help="Wi-Fi fingerprint indoo
 def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     gc.set_threshold(100_000)  # imports make many objects and no garbage
+    # jsonschema would spend seconds on this optional grammar of addresses, which no notebook is checked by.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     try:
         app(prog_name="adaloc", max_content_width=110)
     except (InputError, OSError) as error:

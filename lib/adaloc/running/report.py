@@ -11,7 +11,6 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, FileSystemLoader
 
-from adaloc.experiments.claims import UNTESTABLE, side_by_side
 from adaloc.folders import SHIPPED
 from adaloc.running.results import Entry, contents, provenance
 from adaloc.running.tables import WORDS, worded
@@ -117,25 +116,28 @@ def _items(paper: str, outputs: list[Entry], folder: Path) -> list[Entry]:
     theirs = _grouped([claim for claim in _rows(folder / "claims.csv") if claim["paper"] == paper], "item")
     items = []
     for item in sorted(ours.keys() | theirs.keys(), key=_position):
-        claims = theirs.get(item, [])
-        tested = [claim for claim in claims if claim["verdict"] != UNTESTABLE]
-        comparison = pd.DataFrame(tested, columns=COMPARISON).replace("", None)
-        if tested and (paper, item) == ("laska", "Table 4"):
-            comparison = side_by_side(paper, item, folder)
         # Settings and worked examples are the same on every site, and show once.
         distinct: dict[Any, Entry] = {}
         for output in sorted(ours.get(item, []), key=itemgetter("simulated")):
             distinct.setdefault(str(output.get("rows", "")) or (folder / output["path"]).read_bytes(), output)
-        items.append(
-            {
-                "name": item,
-                "outputs": list(distinct.values()),
-                "comparison": _cells(comparison, {}) if tested else None,
-                "verdicts": Counter(claim["verdict"] for claim in tested),
-                "untestable": Counter(claim["note"] for claim in claims if claim not in tested),
-            }
-        )
+        judged = _judged(theirs[item], folder) if item in theirs else {}
+        items.append({"name": item, "outputs": list(distinct.values()), **judged})
     return items
+
+
+def _judged(claims: list[Entry], folder: Path) -> Entry:
+    """One item's published values beside ours. Those that cannot be tested are only counted."""
+    from adaloc.experiments.claims import UNTESTABLE, side_by_side  # slow, and few reports need it
+
+    tested = [claim for claim in claims if claim["verdict"] != UNTESTABLE]
+    comparison = pd.DataFrame(tested, columns=COMPARISON).replace("", None)
+    if tested and tested[0]["item"] == "Table 4":
+        comparison = side_by_side(figures=folder)
+    return {
+        "comparison": _cells(comparison, {}) if tested else None,
+        "verdicts": Counter(claim["verdict"] for claim in tested),
+        "untestable": Counter(claim["note"] for claim in claims if claim not in tested),
+    }
 
 
 def _position(item: str) -> tuple[bool, str, int, str]:

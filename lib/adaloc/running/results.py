@@ -9,14 +9,13 @@ from collections.abc import Iterable, Mapping
 from io import BytesIO
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import PIL.Image
 import shapely
 from filelock import FileLock
 from IPython.display import Image
-from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 from pandas.api.types import infer_dtype
 
@@ -24,6 +23,9 @@ from adaloc.export import write_areas, write_csv
 from adaloc.projection import projection_of
 from adaloc.running.tables import Shown
 from adaloc.survey import Survey
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Entry = dict[str, Any]
 
@@ -86,7 +88,7 @@ class Results:
         self.subfolder = slug if surveys else "."
 
     def figure(
-        self, figure: Figure, name: str, item: str = "", caption: str = "", paper: str | None = None
+        self, figure: "Figure", name: str, item: str = "", caption: str = "", paper: str | None = None
     ) -> Image:
         """Save a figure for print, and return a smaller picture of it for the notebook to show.
 
