@@ -75,7 +75,7 @@ class _Manager(KernelManager):
         self.client_factory = AsyncKernelClient
         self.clients: list[KernelClient] = []
 
-    def client(self, **options: Any) -> KernelClient:
+    def client(self, **options: Any) -> Any:
         self.clients.append(super().client(**options))
         return self.clients[-1]
 
