@@ -156,8 +156,9 @@ def rival_scores(site: Site, model: str, **protocol: Any) -> pd.DataFrame:
 
 
 def _readings(site: Site, ldce: dict[str, Any]) -> dict[str, tuple[Site, dict[str, Any]]]:
-    """Our reading of LDCE, and the others that the paper's text allows."""
+    """Our reading of LDCE, and the others that the paper's text allows. Derived distances stay as ours."""
     ours = laska.segment(site, ldce)["broad"]
+    ldce = ldce | {key: ours.settings_[key] for key in ("eps", "max_eps")}
     changes: dict[str, dict[str, Any]] = {
         "ours": {},
         "RSS scaled by column": {"signal_scale": "column"},
