@@ -183,7 +183,7 @@ class Comparison:
             *(f"<p>{html.escape(line)}</p>" for line in [self._caption(self._metric(None)), *self._failed()]),
         ]
         page += [
-            self.table().reset_index().to_html(index=False),
+            self.table().reset_index(names="Data set").to_html(index=False),
             '<img src="cdf.svg" alt="Error distributions">',
         ]
         for name, (title, table) in tables.items():
