@@ -143,3 +143,65 @@ def test_predict_loses_no_character_and_imports_nothing_heavy(survey, model):
     assert "pandas" in imported
     assert not {"tensorflow", "keras", "sklearn", "matplotlib", "scipy.stats", "scipy.spatial"} & imported
     assert b"--lam" in in_cp1252("fit", "--help").stdout
+
+
+def test_fit_leaves_out_a_mistyped_position_unless_told_and_builds_no_table(survey, tmp_path, monkeypatch):
+    table, file = survey.labels.join(survey.rss), tmp_path / "site.adaloc"
+    table.loc[6, "x"] = 1272.4
+    table.to_csv(tmp_path / "s.csv", index=False)
+    monkeypatch.setattr(adaloc.Survey, "rss", property(lambda _: pytest.fail("The dense table was built.")))
+    output = run("fit", tmp_path / "s.csv", "-o", file).stdout
+    assert "scan 7" in output and f"new visit: {adaloc.load(file).error_:.1f} m" in output
+    assert adaloc.load(file).places_.x.max() < 40
+    run("fit", tmp_path / "s.csv", "-o", file, "--keep-outliers")
+    assert adaloc.load(file).places_.x.max() == 1272.4
+
+
+def test_a_refit_keeps_the_areas_of_the_file_that_it_replaces(survey, tmp_path):
+    table, file = survey.labels.join(survey.rss), tmp_path / "site.adaloc"
+    table.query("floor == 1").to_csv(tmp_path / "upstairs.csv", index=False)
+    table.to_csv(tmp_path / "both.csv", index=False)
+    run("fit", tmp_path / "upstairs.csv", "-o", file)
+    before = adaloc.load(file).area_table_
+    run("fit", tmp_path / "both.csv", "-o", file, "--keep", file)
+    after = adaloc.load(file).area_table_
+    assert (after.floor[before.index] == 1).all() and (after.floor == 0).any()
+
+
+def test_rooms_alone_are_checked_fitted_and_predicted_as_text(survey, tmp_path):
+    rooms = np.where(survey.labels.x < 18, "=West", "East")
+    survey.rss.assign(room=rooms)[::2].to_csv(tmp_path / "s.csv", index=False)
+    survey.rss[1::2].to_csv(tmp_path / "new.csv", index=False)
+    assert "without positions" in run("check", tmp_path / "s.csv", "--out", tmp_path).stdout
+    assert "nan" not in run("fit", tmp_path / "s.csv", "-o", tmp_path / "m").stdout.split()
+    found = pd.read_csv(io.StringIO(run("predict", tmp_path / "m", tmp_path / "new.csv").stdout))
+    assert (found.room == np.char.replace(rooms[1::2], "=", "'=")).mean() > 0.85 and found.x.isna().all()
+
+
+def test_raw_logs_are_fitted_between_the_marks_and_predicted_whole(tmp_path):
+    (logs := tmp_path / "logs").mkdir()
+    for walk in range(3):
+        start = 1_600_000_000_000 + 10**6 * walk
+        lines = [f"{start + 2000 * x}\tTYPE_WAYPOINT\t{x}\t{walk}" for x in (0, 10)]
+        for x in np.arange(12) + 0.5:  # the last two scans follow the last mark
+            time = int(start + 2000 * x)
+            for number, dbm in enumerate((-40 - 4 * x - walk, -90 + 4 * x + walk)):
+                lines.append(f"{time}\tTYPE_WIFI\tnet\t02:00:00:00:00:0{number}\t{dbm:.0f}\t2412\t{time}")
+        (logs / f"{walk}.txt").write_text("\n".join(lines))
+    output = run("fit", logs, "-o", tmp_path / "m").stdout
+    assert "30 scans" in output and " 6 " in output
+    found = pd.read_csv(io.StringIO(run("predict", tmp_path / "m", logs).stdout))
+    assert len(found) == 36 and found.x[5] == pytest.approx(5.5, abs=1)
+
+
+def test_drift_is_named_and_sets_the_exit_status(survey, model, tmp_path):
+    replaced = survey.rss.columns[::2]
+    survey.rss.to_csv(tmp_path / "same.csv", index=False)
+    survey.rss.rename(columns={name: f"06{name[2:]}" for name in replaced}).to_csv(
+        tmp_path / "changed.csv", index=False
+    )
+    assert run("check", tmp_path / "same.csv", "--model", model).exit_code == 0
+    assert "due" not in run("predict", model, tmp_path / "same.csv").stderr
+    result = run("check", tmp_path / "changed.csv", "--model", model)
+    assert result.exit_code == 3 and replaced[0] in result.stdout and f"06{replaced[0][2:]}" in result.stdout
+    assert run("predict", model, tmp_path / "changed.csv").stderr.count("survey is due") == 1

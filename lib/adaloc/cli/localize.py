@@ -1,5 +1,6 @@
 """The commands for a building of one's own: check its survey, fit a model, and locate scans."""
 
+import math
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -7,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import adaloc
-from adaloc.cli.options import PATH, PLAN, READING, given, plan_arguments
+from adaloc.cli.options import PATH, PLAN, READING, given, keep_outliers, plan_arguments
 from adaloc.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
+SURVEY_DUE = 3  # the exit status; 1 is bad input, and 2 a mistyped command
 DECIMALS = {"x": 3, "y": 3, "z": 3, "radius": 2, "confidence": 3, "room_confidence": 3}
 
 
@@ -30,14 +32,19 @@ def _some(names: "pd.Index", most: int) -> str:
 
 @click.command()
 @click.argument("files", metavar="SURVEY...", nargs=-1, required=True, type=PATH)
+@click.option("--model", type=PATH, help="Compare recent scans with this model instead. They need no labels.")
 @click.option("--building", help="The building to map.")
 @click.option("--floor", help="The floor to map, and to lay the plan over; by default every floor.")
 @click.option("--out", type=PATH, help="The map's folder, instead of runs/<name>.")
-def check(files: tuple[Path, ...], out: Path | None, **options: Any) -> None:
+def check(files: tuple[Path, ...], model: Path | None, out: Path | None, **options: Any) -> None:
     """Say what was read, flag suspect scans, and say where to survey next.
 
-    SURVEY is files, a folder or a zip of scans.
+    SURVEY is files, a folder or a zip of scans. With --model, name the access points that are new, gone or
+    moved, and exit with status 3 if a new survey is due.
     """
+    if model:
+        _check_drift(model, files, options)
+        return
     from adaloc.labels import floor_number
     from adaloc.localizer.check import floor_summary, review, scan_flags
     from adaloc.plots.localizer import coverage
@@ -91,39 +98,66 @@ def _lay_plan(plan: "adaloc.FloorPlan", survey: "adaloc.Survey") -> "dict[Any, a
     return {(building, each): plan for each in floors}
 
 
+def _check_drift(model: Path, files: tuple[Path, ...], options: dict[str, Any]) -> None:
+    from adaloc.localizer.storage import read_model
+
+    if given(options, PLAN) or options["building"] or options["floor"]:
+        raise InputError(
+            "--model compares all the scans with the model. It takes no plan, building or floor."
+        )
+    fitted = read_model(model)
+    recent = adaloc.read_survey(files, labelled=False, **given(options, READING))
+    drift = fitted.drift(recent.scans)
+    _describe(recent)
+    for status in ("new", "gone", "moved"):
+        if len(names := drift.index[drift["status"] == status]):
+            print(f"{len(names):>8,}  {status}: {_some(names, 100)}")
+    print(_drift_line(drift))
+    if drift.attrs["survey_due"]:
+        sys.exit(SURVEY_DUE)
+
+
+def _drift_line(drift: "pd.DataFrame") -> str:
+    counts = ", ".join(
+        f"{(drift['status'] == status).sum():,} {status}" for status in ("new", "gone", "moved")
+    )
+    verdict = "A new survey is due." if drift.attrs["survey_due"] else "The model still holds."
+    return f"Access points since the survey: {counts}. {verdict}"
+
+
 @click.command()
 @click.argument("files", metavar="SURVEY...", nargs=-1, required=True, type=PATH)
 @click.option("--output", "-o", type=PATH, required=True, metavar="MODEL", help="The model file to write.")
-@click.option(
-    "--lam", default=0.15, show_default=True, help="0 for few, reliable areas; 1 for many small ones."
-)
-def fit(files: tuple[Path, ...], output: Path, lam: float, **options: Any) -> None:
+@click.option("--lam", default=0.15, show_default=True, help="0: few, reliable areas. 1: many small ones.")
+@click.option("--keep", type=PATH, metavar="MODEL", help="An earlier model, whose areas keep their numbers.")
+@keep_outliers
+def fit(
+    files: tuple[Path, ...], output: Path, lam: float, keep: Path | None, keep_outliers: bool, **options: Any
+) -> None:
     """Fit a localizer to a survey, and save it.
 
-    SURVEY is files, a folder or a zip of labelled scans. A plan applies to every floor.
+    SURVEY is files, a folder or a zip of scans with positions or rooms. A plan applies to every floor.
     """
-    from adaloc.localizer.model import Localizer
     from adaloc.localizer.storage import is_model
 
     if output.is_dir() or not output.parent.is_dir():
         raise InputError(f"Cannot write the model to {output}. Name a file in a folder that exists.")
     if output.exists() and output.stat().st_size and not is_model(output):
-        raise InputError(
-            f"{output} exists and is no model. Give the model its own name, as in -o site.adaloc."
-        )
+        raise InputError(f"{output} exists and is no model. Give the model a new name, as in -o site.adaloc.")
+    earlier = adaloc.load(keep) if keep else None
     plan_file = plan_arguments(options)
     survey = adaloc.read_survey(files, **given(options, READING))
     plan = adaloc.read_plan(**plan_file, like=survey) if plan_file else None
-    model = Localizer(lam).fit(survey.rss, survey.labels, plan)
-    model.save(output)
+    model = adaloc.Localizer(lam, keep_outliers=keep_outliers)
+    model.fit(survey.scans, survey.labels, plan, keep=earlier).save(output)
 
-    places = model.places_
-    print(f"{survey.name}: {len(survey):,} scans at {len(places):,} places")
-    for note in survey.notes:
+    _describe(survey)
+    for note in model.notes_:
         print(f"  {note}")
-    print(f"Areas: {len(model.areas_):,}")
-    if len(places) > 1:
-        print(f"Mean error at held-out places, half of the scans degraded: {places.error.mean():.1f} m")
+    print(f"Places: {len(model.places_):,}")
+    print(f"Areas: {model.places_['area'].nunique():,}")
+    if not math.isnan(model.error_):
+        print(f"Mean error to expect on a new visit: {model.error_:.1f} m")
     print(f"Model: {output} ({output.stat().st_size / 1e6:.2f} MB)")
 
 
@@ -142,13 +176,10 @@ def predict(
     """
     from adaloc.export import write_csv
     from adaloc.localizer.storage import read_model
-    from adaloc.readers.surveys import read_survey
 
-    site = read_model(model)
-    survey = read_survey(scans, labelled=False, **given(options, READING))
-    # A model from a bare array knows its access points only by their order.
-    rss = survey.rss.to_numpy() if site.intake.access_points.names is None else survey.rss
-    found = site.predict(rss, level=level, abstain=abstain, area_sets=area_sets)
+    fitted = read_model(model)
+    survey = adaloc.read_survey(scans, labelled=False, **given(options, READING))
+    found = fitted.predict(survey.scans, level=level, abstain=abstain, area_sets=area_sets)
     found = found.round(DECIMALS | {"longitude": 8, "latitude": 8})
     # Beside a blank, floor 2 would be written 2.0.
     found[["floor", "building"]] = found[["floor", "building"]].convert_dtypes()
@@ -156,12 +187,14 @@ def predict(
         found["areas"] = [";".join(map(str, areas)) for areas in found["areas"]]
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     write_csv(survey.labels.filter(["scan"]).join(found), sys.stdout, lineterminator="\n")
-    for note in survey.notes:
-        print(note, file=sys.stderr)
+
+    notes = list(survey.notes)
     if unknown := int((~found["known"]).sum()):
-        print(
-            f"{unknown:,} of {len(found):,} scans are unknown: empty, or from another site.", file=sys.stderr
-        )
+        notes.append(f"{unknown:,} of {len(found):,} scans are unknown: empty, or from another site.")
+    drift = fitted.drift(survey.scans)
+    if drift.attrs["survey_due"]:
+        notes.append(f"{_drift_line(drift)} `adaloc check SCANS --model MODEL` names them.")
+    sys.stderr.writelines(f"{note}\n" for note in notes)
 
 
 check.params += PLAN + READING

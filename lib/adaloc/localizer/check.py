@@ -158,8 +158,8 @@ def review(
     """
     floors = floor_summary(survey).set_index(FLOOR)
     plans = dict.fromkeys(floors.index, plan) if isinstance(plan, FloorPlan) else plan or {}
-    placed = survey.take(survey.labels["x"].notna() & (keep_outliers | ~far_outside(survey.labels)))
-    places = Localizer().fit(placed.scans, placed.labels).places_ if len(placed) else placed.labels
+    placed, model = survey.take(survey.labels["x"].notna()), Localizer(keep_outliers=keep_outliers)
+    places = model.fit(placed.scans, placed.labels).places_ if len(placed) else placed.labels
     grids, advice = {}, {}
     for key, labels in survey.labels.groupby(FLOOR):
         own_plan, building = (

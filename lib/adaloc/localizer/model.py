@@ -65,8 +65,11 @@ class Localizer(BaseEstimator):
         """
         return self._fitted().predict(rss, level=level, abstain=abstain, area_sets=area_sets)
 
-    def belief(self, scan: Any) -> pd.DataFrame:
-        """The rows of `places_` that one scan may have been taken at, likeliest first, with `probability`."""
+    def belief(self, scan: Any, features: bool = False) -> pd.DataFrame:
+        """The rows of `places_` that one scan may have been taken at, likeliest first, with `probability`.
+
+        `features` adds a column for each feature behind it, and this scan's weights as `attrs["weights"]`.
+        """
         levels = self._fitted().preprocessor.read(as_scans(scan)).levels
         if levels.shape[0] != 1:
             raise InputError(f"belief takes one scan, found {levels.shape[0]}. Pass one row or one dict.")
@@ -74,7 +77,12 @@ class Localizer(BaseEstimator):
         probability = (
             pd.Series(chances[0]).groupby(places[0]).sum().sort_values(ascending=False, kind="stable")
         )
-        return self.places_.loc[probability.index].assign(probability=probability)
+        table = self.places_.loc[probability.index].assign(probability=probability)
+        if features and levels.nnz:
+            values, weights = self._fitted().features(levels)
+            table = table.join(values)
+            table.attrs["weights"] = weights
+        return table
 
     def drift(self, rss: Any) -> pd.DataFrame:
         """How the access points have changed, as recent scans show. They need no labels.

@@ -14,7 +14,7 @@ from adaloc.labels import predictions
 from adaloc.localizer.belief import Belief, believe, conditions_of, estimate
 from adaloc.localizer.calibration import Calibration, confidences, region_chances
 from adaloc.localizer.changes import compare
-from adaloc.localizer.features import CONDITIONS, weigh
+from adaloc.localizer.features import CONDITIONS, FEATURES, weigh
 from adaloc.localizer.preprocessing import UNHEARD, Preprocessor, as_levels
 from adaloc.localizer.radio_map import RadioMap, averager, strength, with_values
 from adaloc.methods.areas import locate
@@ -108,6 +108,14 @@ class Predictor:
             )
             places[hears], chances[hears] = believe(evidence, self.weights, conditions[hears])
         return Belief(places, chances), conditions, mismatch
+
+    def features(self, levels: csr_array) -> tuple[pd.DataFrame, dict[str, float]]:
+        """For one scan: places × FEATURES, averaged over each place's fingerprints; and their weights."""
+        rows = self.radio_map.neighbours(*self.radio_map.nearest(levels))
+        evidence = weigh(self.radio_map, levels, rows)
+        table = pd.DataFrame(evidence.features[0].T, evidence.places[0], FEATURES)[rows[0] >= 0]
+        weights = conditions_of(evidence, self.usual_mismatch)[0] @ self.weights
+        return table.groupby(level=0).mean(), dict(zip(FEATURES, weights.tolist(), strict=True))
 
     def predict(
         self, rss: Any, *, level: float = 0.9, abstain: bool = True, area_sets: bool = False
