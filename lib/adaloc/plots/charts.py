@@ -91,7 +91,8 @@ def acs_by_epoch(scores: pd.DataFrame, site: str) -> Figure:
 @styled
 def cascade_tree(survey: Survey) -> Figure:
     """Klus's Figure 1: the models that a cascade trains on this survey, and the scans that each sees."""
-    floors = survey.labels.groupby(["building", "floor"]).size()
+    groups = survey.labels.groupby(["building", "floor"])
+    floors, names = groups.size(), groups["floor_name" if "floor_name" in survey.labels else "floor"].first()
     figure, (panel,) = panels(
         f"{survey.title}: the models of a cascade", size=(8.5, 1.3 + 0.36 * len(floors))
     )
@@ -112,7 +113,13 @@ def cascade_tree(survey: Survey) -> Figure:
     for building, inside in rows.groupby("building"):
         box(1, inside.mean(), f"building {building}\n{floors[building].sum()} scans", ORANGE, rows.mean())
         for (_, floor), row in inside.items():
-            box(2, row, f"floor {floor}: {floors[building, floor]} scans", GREEN, inside.mean())
+            box(
+                2,
+                row,
+                f"floor {names[building, floor]}: {floors[building, floor]} scans",
+                GREEN,
+                inside.mean(),
+            )
     for column, stage in enumerate(["1. Which building?", "2. Which floor?", "3. Where on it?"]):
         panel.text(column, -1.1, stage, ha="center", va="center", weight="bold")
     panel.set(xlim=(-0.4, 2.4), ylim=(len(floors) - 0.3, -1.5))
