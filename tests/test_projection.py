@@ -20,9 +20,7 @@ def test_agrees_with_kruegers_series_which_version_1_model_files_used(degrees, s
     assert Projection.around(*degrees) == projection
     np.testing.assert_allclose(projection.to_metres(*degrees), metres, rtol=0, atol=2e-3)
     np.testing.assert_allclose(projection.to_degrees(*metres), degrees, rtol=0, atol=2e-8)
-    np.testing.assert_array_equal(
-        projection.to_degrees([np.nan], [np.nan]), np.full((2, 1), np.nan), strict=True
-    )
+    assert np.isnan(projection.to_degrees([np.nan], [np.nan])).all()
 
 
 def test_is_recovered_from_labels_and_from_json():

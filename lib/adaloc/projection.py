@@ -49,16 +49,11 @@ class Projection:
 
     def to_metres(self, longitude: ArrayLike, latitude: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """x (east) and y (north) in metres, from degrees."""
-        return self._project(longitude, latitude, inverse=False)
+        return _utm(self.zone, self.south)(np.asarray(longitude, float), np.asarray(latitude, float))
 
     def to_degrees(self, x: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """Longitude and latitude, from metres. NaN stays NaN."""
-        return self._project(x, y, inverse=True)
-
-    def _project(self, east: ArrayLike, north: ArrayLike, inverse: bool) -> tuple[np.ndarray, np.ndarray]:
-        east, north = np.broadcast_arrays(np.asarray(east, float), np.asarray(north, float))
-        first, second = _utm(self.zone, self.south)(east, north, inverse=inverse)
-        return np.reshape(first, east.shape), np.reshape(second, east.shape)  # pyproj may unwrap one point
+        return _utm(self.zone, self.south)(np.asarray(x, float), np.asarray(y, float), inverse=True)
 
 
 def projection_of(labels: Any) -> Projection | None:
