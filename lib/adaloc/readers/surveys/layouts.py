@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from adaloc.readers.surveys import cells
 from adaloc.readers.surveys.columns import WALL_COLUMNS, find_roles, names_access_point, role_of
 from adaloc.readers.surveys.files import File, companions, lines_of, partitions, read_utf8, readable
 from adaloc.readers.surveys.labels import file_labels
-from adaloc.readers.surveys.logs import log_format, logs_table
+from adaloc.readers.surveys.logs import Format, log_format, logs_table
 from adaloc.readers.surveys.reading import Reading
 from adaloc.readers.surveys.signals import long_signals, wide_signals
 from adaloc.readers.surveys.tables import has_header, read_tables, without_empty_rows
@@ -23,19 +24,25 @@ MATLAB_FIELDS = {"train": ("trainingMacs", "trainingLabels"), "test": ("testMacs
 
 
 def read_parts(files: list[File], reading: Reading) -> Iterator[Part]:
-    """The scans and labels of each table in these files. All logs of one kind make one table."""
-    kinds = [log_format(file) for file in files]
-    for kind in dict.fromkeys(filter(None, kinds)):
-        logs = [file for file, its in zip(files, kinds, strict=True) if its is kind]
-        yield _labelled_table(logs_table(logs, kind, reading), reading)
-    files = [file for file, kind in zip(files, kinds, strict=True) if not kind]
-    if any(kinds) and (plans := [file for file in files if file.suffix == ".json"]):
-        reading.note(f"Ignored the JSON beside the logs: {', '.join(file.name for file in plans)}.")
-        files = [file for file in files if file not in plans]
+    """The scans and labels of each table, in the order of the files. Successive logs make one table."""
+    kinds = [
+        (file, log_format(file) or ("mat" if file.suffix.lower() == ".mat" else "table")) for file in files
+    ]
+    if any(isinstance(kind, Format) for _, kind in kinds):
+        for file in [file for file in files if file.suffix == ".json"]:
+            reading.note(f"Ignored {file.name}: beside logs, JSON describes the floor.")
+        kinds = [(file, kind) for file, kind in kinds if file.suffix != ".json"]
+    for kind, alike in groupby(kinds, key=lambda pair: pair[1]):
+        group = [file for file, _ in alike]
+        if isinstance(kind, Format):
+            yield _labelled_table(logs_table(group, kind, reading), reading)
+        elif kind == "mat":
+            yield from (_matlab(file, reading) for file in group)
+        else:
+            yield from _tables(group, reading)
 
-    yield from (_matlab(file, reading) for file in files if file.suffix.lower() == ".mat")
-    files = [file for file in files if file.suffix.lower() != ".mat"]
 
+def _tables(files: list[File], reading: Reading) -> Iterator[Part]:
     tables: Iterable[tuple[File, pd.DataFrame]]  # one at a time, as a table takes more room than its scans
     tables = ((file, table) for file in files for table in read_tables(file, reading, keep_empty=True))
     coordinates: File | None = reading.coordinates
@@ -54,9 +61,9 @@ def read_parts(files: list[File], reading: Reading) -> Iterator[Part]:
         else:
             taken = {None, *map(role_of, table.columns)}
             folders = {name: value for name, value in partitions(file).items() if role_of(name) not in taken}
-            yield _labelled_table(
-                pd.concat([table, pd.DataFrame(folders, table.index)], axis=1) if folders else table, reading
-            )
+            if folders:
+                table = pd.concat([table, pd.DataFrame(folders, table.index)], axis="columns")
+            yield _labelled_table(table, reading)
 
 
 def _is_placed(table: pd.DataFrame) -> bool:
@@ -140,7 +147,7 @@ def _places(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
         )
     if names[-1] == "z" and reading.like is None and not {"z", "floor"} & set(reading.columns):
         levels = np.unique(cells.numbers(table.iloc[:, 2], reading.decimal))
-        steps = np.diff(levels)
+        steps = np.diff(levels)  # 0, 3, 6 can only be metres
         is_storeys = len(levels) > 2 and np.ptp(steps) == 0 and steps[0] >= 3
         if len(levels) > 1 and (levels == levels.round()).all() and not is_storeys:
             raise InputError(
