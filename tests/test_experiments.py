@@ -189,3 +189,13 @@ def test_own_surveys_lose_far_positions_and_say_which(office, tmp_path):
     assert len(laska.open_floor("office", survey=str(path), keep_outliers=True).survey) == 100
     ((train, test),) = klus.open_sets([], str(path), str(path))[0].values()
     assert (len(train), len(test)) == (99, 99)
+
+
+@pytest.mark.parametrize("split", ["paper", "training", "positions", "time"])
+def test_a_walk_stays_in_one_fold(split):
+    walked = laska.Site(*adaloc.simulate(scans=240, length=30, wings=1, walks=12, seed=2))
+    walks = walked.survey.labels["walk"].to_numpy()
+    made = list(protocol.trials(walked, np.arange(len(walks)), split=split, folds=3))
+    assert made and not any(set(walks[trial.train]) & set(walks[trial.test]) for trial in made)
+    train, test = klus.train_and_test([walked.survey])
+    assert not set(train.labels["walk"]) & set(test.labels["walk"])
