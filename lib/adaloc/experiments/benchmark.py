@@ -1,5 +1,6 @@
 """Any models on the same data, splits and baselines. docs/benchmark.md is the guide."""
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
@@ -88,8 +89,12 @@ def benchmark(
                     cases.append(({"dataset": dataset, "model": name, "seed": seed}, scans))
                     jobs.append(partial(_trial, model, _seed_settings(model, seed, seeds), train, test))
 
+    with warnings.catch_warnings():
+        # The cascade stops at its paper's 100 epochs. On threads, its own filter for this is lost.
+        warnings.filterwarnings("ignore", r"Stochastic Optimizer: Maximum iterations \(100\)")
+        results = run_all(jobs, "benchmark", catch=True)
     errors, fits = [], []
-    for (keys, scans), done in zip(cases, run_all(jobs, "benchmark", catch=True), strict=True):
+    for (keys, scans), done in zip(cases, results, strict=True):
         if isinstance(done, Failure):
             fits.append(keys | {"failure": done.message})
         else:
