@@ -54,13 +54,13 @@ def _parts(*held: bool) -> str:
     return HOLDS if all(held) else PARTLY if any(held) else FAILS
 
 
-def _tied(outcome: str) -> str:
-    return ", a tie" if outcome == TIE else ""
+def _tied(is_tie: bool) -> str:
+    return ", a tie" if is_tie else ""
 
 
 def _area_or_position(pairs: pd.DataFrame) -> Outcome:
     outcome, text = _contest(pairs, "area")
-    return outcome, "right " + text.replace("position", "position within 10 m")
+    return outcome, text.replace("area", "area right").replace("position", "position within 10 m")
 
 
 def _granularity(pool: pd.DataFrame) -> Outcome:
@@ -73,10 +73,14 @@ def _granularity(pool: pd.DataFrame) -> Outcome:
 def _trade_off(pool: pd.DataFrame) -> Outcome:
     """Over the epochs, λ = 1 must choose more areas than λ = 0, and λ = 0 more reliable ones."""
     chosen = pool.loc[pool.groupby(["epoch", "lambda"])["acs"].idxmax()]
-    chosen = chosen.assign(model=chosen["lambda"].map("λ = {:g}".format), seed=0)
-    reliable, scores = _contest(margins(chosen, "accuracy_all", ["epoch"]), "λ = 0", "{:.0%}")
-    detailed, counts = _contest(margins(chosen, "areas", ["epoch"]), "λ = 1", "{:.0f}")
-    return _parts(reliable == HOLDS, detailed == HOLDS), f"accuracy: {scores}; areas: {counts}"
+    lead, ci = chosen.loc[chosen["lambda"] == 0, ["lead", "ci"]].iloc[0]
+    areas = chosen.pivot_table("areas", "epoch", "lambda")
+    detailed = (areas[1] >= areas[0]).all() and (areas[1] > areas[0]).any()
+    right = chosen.groupby("lambda")["accuracy_all"].mean()
+    text = "; ".join(
+        f"λ = {lam} gives {areas[lam].mean():.0f} areas, {right[lam]:.0%} right" for lam in (0, 1)
+    )
+    return _parts(lead > ci, detailed), text + _tied(abs(lead) <= ci)
 
 
 def _published_choices(*tables: pd.DataFrame) -> Outcome:
@@ -116,7 +120,7 @@ def _classifiers(buildings: pd.DataFrame, floors: pd.DataFrame) -> Outcome:
     rival = wrong.drop("NN").idxmin()
     outcome, text = _contest(margins(floors, "accuracy", PLACE[:2]), "NN", "{:.1f}%")
     text = f"wrong buildings: NN {wrong['NN']:.2g}, {rival} {wrong[rival]:.2g}; right floors: {text}"
-    return _parts(wrong["NN"] <= wrong[rival], outcome == HOLDS), text + _tied(outcome)
+    return _parts(wrong["NN"] <= wrong[rival], outcome == HOLDS), text + _tied(outcome == TIE)
 
 
 def _regressors(rows: pd.DataFrame) -> Outcome:
@@ -124,7 +128,7 @@ def _regressors(rows: pd.DataFrame) -> Outcome:
     won = rows["error"] <= rows.groupby(["seed", *PLACE])["error"].transform("min") + 1e-9
     lowest, errors = _contest(margins(rows, "error", PLACE, lower=True), "1NN", "{:.2f} m")
     most, shares = _contest(margins(rows.assign(won=won), "won", PLACE), "1NN", "{:.0%}")
-    text = f"error: {errors}{_tied(lowest)}; floors won: {shares}{_tied(most)}"
+    text = f"error: {errors}{_tied(lowest == TIE)}; floors won: {shares}{_tied(most == TIE)}"
     return _parts(lowest == HOLDS, most == HOLDS), text
 
 
@@ -132,7 +136,8 @@ def _growth(rows: pd.DataFrame) -> Outcome:
     sizes, saved = rows.groupby("dataset")["train"].mean(), 1 - _ratios(rows, "brute_force_s")
     rises, correlation = grows(sizes, saved)
     ends = f"{saved[sizes.idxmin()]:.0%} on the smallest set, {saved[sizes.idxmax()]:.0%} on the largest"
-    return HOLDS if rises else FAILS, f"{ends}; rank correlation {correlation:.2f}"
+    outcome = HOLDS if rises else TIE if correlation > 0 else FAILS
+    return outcome, f"{ends}; rank correlation {correlation:.2f}"
 
 
 def _laska(rule: Callable[..., Outcome], table: str, measure: str = "") -> list[Check]:
@@ -203,9 +208,9 @@ def evidence(figures: claims.Folder = None) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["paper", "conclusion", "setting", "outcome", "found", "path"])
 
 
-def _sentence(outcome: str, tests: pd.DataFrame) -> str:
-    """Where a conclusion has this outcome, with the figures of the first such setting."""
-    settings, found = list(tests["setting"]), tests["found"].iloc[0]
+def _sentence(tests: pd.DataFrame) -> str:
+    """Where a conclusion has these tests' outcome, with the figures of the first such setting."""
+    settings, (outcome, found) = list(tests["setting"]), tests[["outcome", "found"]].iloc[0]
     if found:
         settings[0] += f" ({found})"
     listed = " and ".join(filter(None, [", ".join(settings[:-1]), settings[-1]]))
@@ -223,6 +228,7 @@ def judge(tests: pd.DataFrame) -> pd.DataFrame:
             verdict = HOLDS
         else:
             verdict = PARTLY if outcomes & {HOLDS, PARTLY} else "does not hold"
-        sentences = " ".join(_sentence(*group) for group in own.groupby("outcome", sort=False))
+        tables = own["path"].str.replace(r".*/(held_out_)?", "", regex=True)  # alike tests share a sentence
+        sentences = " ".join(_sentence(alike) for _, alike in own.groupby(["outcome", tables], sort=False))
         rows.append((paper, conclusion, verdict, sentences, own["path"].iloc[0]))
     return pd.DataFrame(rows, columns=["paper", "conclusion", "verdict", "evidence", "path"])

@@ -84,8 +84,9 @@ def comparisons(
     favourite, regressor = contenders[0], contenders[-1]
     settings = laska.segment(site, protocol.get("ldce"))[segmentation].settings_
     sizes = [(settings["min_members"], settings["stop_size"])]
-    experiment = partial(laska.area_experiment, site, pool=sizes, split=split, **protocol)
-    results, grid = experiment(contenders), experiment(favourite, redraw=rivals(site)["grid"])
+    options = protocol | {"pool": sizes, "split": split}
+    results = laska.area_experiment(site, contenders, **options)
+    grid = laska.area_experiment(site, favourite, redraw=rivals(site)["grid"], **options)
     scans = results.predictions
     if "position_error" not in scans or scans.loc[scans["model"] == regressor, "position_error"].isna().all():
         raise InputError(
@@ -121,13 +122,20 @@ def comparisons(
 
 
 def pool_scores(site: Site, split: str, epochs: int = 5, **protocol: Any) -> pd.DataFrame:
-    """The areas, the ACS at λ = 0 and 1, and the accuracy over all scans, of the pool at each epoch."""
+    """The areas, the ACS at λ = 0 and 1, and the accuracy over all scans, of the pool at each epoch.
+
+    `lead` and `ci` are the `margins` in accuracy of one λ's choices over the other's, in all epochs together.
+    """
     epoch = laska.epochs_of(site.survey, epochs)
     results = laska.epoch_experiment(site, epoch, POOL_MODEL, split=split, **protocol)
-    scores = laska.acs_scores(results, site.outline.area, (0, 1)).merge(laska.area_scores(results))
-    return scores.assign(split=split)[
-        ["split", "seed", "epoch", "segmentation", "lambda", "areas", "acs", "accuracy_all"]
-    ]
+    scores = laska.acs_scores(results, site.outline.area, (0, 1))
+    chosen = laska.select(scores)[["epoch", "lambda", "segmentation"]]
+    scans = results.predictions.merge(chosen)
+    scans["right"] = scans["true"] == scans["predicted"]
+    scans = scans.assign(model=scans["lambda"], group=position_groups(site.survey.labels)[scans["scan"]])
+    leads = margins(scans, "right", ["group", "epoch", "scan"]).rename(columns={"first": "lambda"})
+    table = scores.merge(laska.area_scores(results)).merge(leads).assign(split=split)
+    return table[["split", "epoch", "segmentation", "lambda", "areas", "acs", "accuracy_all", "lead", "ci"]]
 
 
 def _score(site: Site, models: Any, **protocol: Any) -> pd.DataFrame:
