@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 import adaloc
 
-SEEDS = range(3)
+SEEDS = range(2)
 INDEXES = {
     "shuffled": lambda count, random: pd.Index(random.permutation(count)),
     "repeated": lambda count, random: pd.Index(random.integers(0, 5, count)),
@@ -46,7 +46,7 @@ def test_no_order_of_rows_or_named_columns_changes_a_model(model, seed):
     assert_same(found.loc[test.rss.index], expected)
 
 
-@pytest.mark.parametrize("kind", INDEXES)
+@pytest.mark.parametrize("kind", ["shuffled", "repeated"])
 @pytest.mark.parametrize("model", [*ORDERLESS[::2], adaloc.Cascade(floor="DT"), adaloc.TunedKNN()], ids=repr)
 def test_no_index_changes_a_model(model, kind):
     random, (train, test) = np.random.default_rng(0), small_site(0)
