@@ -202,6 +202,19 @@ def test_figures_are_not_replaced_by_a_run_with_fewer_sets(regenerate, tmp_path,
     assert snapshot(tmp_path / "figures") == before
 
 
+def test_a_first_run_leaves_out_the_sets_that_it_cannot_have(regenerate, tmp_path, monkeypatch):
+    def without_the_mall(file):
+        if file.startswith("mall"):
+            raise UnavailableError("No network.")
+        return Path(__file__)
+
+    monkeypatch.setattr(paper, "fetch", without_the_mall)
+    regenerate(1, "05", "06", "09")
+    record = provenance(tmp_path / "figures")
+    assert record["left_out"] == ["mall"] and len(record["notebooks"]) == 3
+    assert "mall" not in json.dumps(record["notebooks"])
+
+
 def test_a_folder_of_other_things_is_not_replaced(regenerate, tmp_path):
     (tmp_path / "figures").mkdir()
     (tmp_path / "figures" / "index.csv").write_text("mine")

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -74,7 +75,7 @@ def regenerate(
             f"{figures} is not empty, and `adaloc paper` did not make it. Give --out a new folder."
         )
     data = _fetch_all(provenance(figures))
-    chosen = [step for step in chosen if step.parameters.get("site") not in data["left_out"]]
+    chosen = list(_without(chosen, data["left_out"]))
     work.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(work / "lock", timeout=0):
@@ -144,6 +145,16 @@ def _fetch_all(earlier: dict[str, Any]) -> dict[str, Any]:
             print(f"Left out {name}: {error}", file=sys.stderr)
             left_out.append(name)
     return {"data_sha256": checksums, "left_out": left_out}
+
+
+def _without(steps: list[Step], left_out: list[str]) -> Iterator[Step]:
+    """The steps on other sites, with these sets gone from their parameters."""
+    for step in steps:
+        if step.parameters.get("site") not in left_out:
+            kept = {name: value for name, value in step.parameters.items() if value not in left_out}
+            if isinstance(kept.get("datasets"), list):
+                kept["datasets"] = [name for name in kept["datasets"] if name not in left_out]
+            yield step._replace(parameters=kept)
 
 
 def _files(entries: list[dict[str, Any]]) -> list[str]:
