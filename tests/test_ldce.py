@@ -73,7 +73,7 @@ def test_wall_counts_match_shapely_even_where_lines_only_touch(seed):
 @pytest.mark.parametrize("min_samples", [1, 2, 5])
 def test_base_clusters_of_repeated_positions_are_scikit_learns(access_points, min_samples):
     rng = np.random.default_rng(access_points)
-    points = 5e6 + rng.integers(0, 8, (500, 2))
+    points = 5e6 + rng.integers(0, 8, (500, 2)) * [1, 9]
     above = rng.uniform(1, 70, (500, access_points)) * (rng.random((500, access_points)) < 3 / access_points)
     distances = cdist(points, points) + 2 * cdist(above, above) / above.max()
     eps = np.median(np.sort(distances)[:, 2]) + 1e-9
@@ -82,7 +82,7 @@ def test_base_clusters_of_repeated_positions_are_scikit_learns(access_points, mi
     assert expected.max() > 1 and ldce.base_labels_.tolist() == expected.tolist()
 
 
-@pytest.mark.parametrize("stop_size", [15, 80, 900])
+@pytest.mark.parametrize("stop_size", [15, 80, 400])
 def test_the_derived_eps_is_that_of_trying_every_step(office, stop_size):
     survey, eps = office[0], 0.5
 

@@ -19,15 +19,16 @@ def test_scaling_is_scikit_learns_on_the_training_scans_alone():
         np.testing.assert_allclose(found, scaler.transform(scans), atol=1e-12)
 
 
-def test_the_fused_step_matches_model_fit():
+@pytest.mark.parametrize("kind", ["DNN", "CNN"])
+def test_the_fused_step_matches_model_fit(kind):
     from adaloc.methods.networks import architecture, keras
 
     features, l2 = SIGNALS[:32].astype("float32") / 50, 0.01
-    ours = NetworkClassifier(epochs=4, patience=None, l2=l2, random_state=5).fit(features, CLASSES[:32])
+    ours = NetworkClassifier(kind, epochs=4, patience=None, l2=l2, random_state=5).fit(features, CLASSES[:32])
 
     rng = np.random.default_rng(5)
     rows = rng.permutation(32)
-    model = architecture("DNN", 9, 3, TABLE_2, rng)
+    model = architecture(kind, 9, 3, TABLE_2, rng)
     for layer in model.layers:
         if hasattr(layer, "kernel"):
             layer.kernel.regularizer = keras.regularizers.L2(l2)

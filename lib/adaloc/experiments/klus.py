@@ -22,7 +22,7 @@ from adaloc.experiments.statistics import seed_range as seed_range
 from adaloc.jobs import run_all
 from adaloc.methods.cascade import Cascade
 from adaloc.methods.knn import KNNLocalizer
-from adaloc.methods.stages import CLASSIFIERS, NEIGHBOURS, REGRESSORS, Stage
+from adaloc.methods.stages import CLASSIFIERS, KNN_SETTINGS, REGRESSORS, Stage
 from adaloc.metrics import evaluate
 from adaloc.sources.sites import open_sets as open_sets
 from adaloc.survey import Survey
@@ -227,7 +227,7 @@ def _scores(model: Any, test: Survey, timed: bool) -> dict[str, float]:
 
 
 def _benchmark(name: str, train: Survey, test: Survey, timed: bool) -> list[dict]:
-    return [_scores(KNNLocalizer(*NEIGHBOURS[name]).fit(train.scans, train.labels), test, timed)]
+    return [_scores(KNNLocalizer(*KNN_SETTINGS[name]).fit(train.scans, train.labels), test, timed)]
 
 
 def _cascades(routing: list, positions: list, seed: int, train: Survey, test: Survey, timed: bool) -> list:
@@ -275,7 +275,7 @@ def compare(
         raise InputError(
             "None of these data sets has test labels, so no cascade can be scored. Add one that has."
         )
-    benchmarks = dict.fromkeys([*BENCHMARKS, *(names[-1] for names in triples if names[-1] in NEIGHBOURS)])
+    benchmarks = dict.fromkeys([*BENCHMARKS, *(names[-1] for names in triples if names[-1] in KNN_SETTINGS)])
     routings = {names[:2]: stages[:2] for names, stages in triples.items()}
     rows = []
     for seed in seeds:

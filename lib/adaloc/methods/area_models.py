@@ -27,7 +27,7 @@ class Hyperparameters(NamedTuple):
 TABLE_2 = Hyperparameters()
 
 
-class _Network(BaseEstimator):
+class Network(BaseEstimator):
     """The paper's "DNN" or "CNN". After `fit`, `model_` is the Keras model; only `fit` loads TensorFlow.
 
     Training stops when the loss on a share of the *training* rows has not fallen for `patience` epochs,
@@ -64,8 +64,8 @@ class _Network(BaseEstimator):
         return np.vstack([self.model_(batch) for batch in batches])
 
 
-class NetworkClassifier(ClassifierMixin, _Network):
-    """A network that gives each row of features a class."""
+class NetworkClassifier(ClassifierMixin, Network):
+    """A network that gives each row of features a class. `Network` has the settings."""
 
     def fit(self, features: Any, classes: Any) -> Self:
         self.classes_, codes = np.unique(classes, return_inverse=True)
@@ -76,7 +76,7 @@ class NetworkClassifier(ClassifierMixin, _Network):
         return self.classes_[best]
 
 
-class NetworkRegressor(RegressorMixin, _Network):
+class NetworkRegressor(RegressorMixin, Network):
     """A network that gives each row of features an x and a y. Both axes share one scale."""
 
     def fit(self, features: Any, points: Any) -> Self:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from threading import Lock
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -83,20 +83,37 @@ def _squared_error(targets: tf.Tensor, outputs: tf.Tensor) -> tf.Tensor:
     return tf.reduce_mean(tf.square(targets - outputs))
 
 
+class _State(NamedTuple):
+    """What training changes: the weights, Adam's two moments, and the seeds of the dropout."""
+
+    weights: list[tf.Variable]
+    means: list[tf.Variable]
+    squares: list[tf.Variable]
+    seeds: list[tf.Variable]
+
+
+def _state(weights: list[np.ndarray], model: keras.Model) -> _State:
+    zeros = [np.zeros_like(weight) for weight in weights]
+    seeds = [seed.numpy() for seed in model.non_trainable_variables]
+    return _State(*([tf.Variable(array) for array in arrays] for arrays in (weights, zeros, zeros, seeds)))
+
+
+def _values(variables: list[tf.Variable]) -> list[tf.Tensor]:
+    return [variable.read_value() for variable in variables]
+
+
 @cache
 def _epoch_graph(kind: str, inputs: int, outputs: int, regression: bool, settings: Any) -> tuple[Any, list]:
-    """One epoch of any model of this shape, and the shapes of its weights. Tracing costs as much as a fit."""
+    """One epoch of any model of this shape, and the shapes of its weights. Tracing is slow, so it is kept."""
     model = architecture(kind, inputs, outputs, settings, np.random.default_rng(0))
     loss = _squared_error if regression else _cross_entropy
 
-    def step(state: list, features: tf.Tensor, targets: tf.Tensor, l2: tf.Tensor, count: tf.Tensor) -> None:
+    def step(state: _State, features: tf.Tensor, targets: tf.Tensor, l2: tf.Tensor, count: tf.Tensor) -> None:
         weights, means, squares, seeds = state
-        values = [weight.read_value() for weight in weights]
+        values = _values(weights)
         with tf.GradientTape() as tape:
             tape.watch(values)
-            found, next_seeds = model.stateless_call(
-                values, [*map(tf.identity, seeds)], features, training=True
-            )
+            found, next_seeds = model.stateless_call(values, _values(seeds), features, training=True)
             error = loss(targets, found)
         gradients = [
             gradient + 2 * l2 * value if value.shape.rank > 1 else gradient  # biases are not penalized
@@ -111,19 +128,18 @@ def _epoch_graph(kind: str, inputs: int, outputs: int, regression: bool, setting
             seed.assign(value)
 
     def epoch(
-        state: list, tables: list, rows: tf.Tensor, validation: tf.Tensor, l2: tf.Tensor, steps: tf.Tensor
+        state: _State, tables: list, rows: tf.Tensor, validation: tf.Tensor, l2: tf.Tensor, steps: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
         def batch(start: tf.Tensor, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             features, targets = (tf.gather(table, rows[start : start + settings.batch]) for table in tables)
             step(state, features, targets, l2, count + 1)
             return start + settings.batch, count + 1
 
-        steps = tf.while_loop(
-            lambda start, _: start < tf.size(rows), batch, (0, steps), parallel_iterations=1
-        )[1]
+        size = tf.size(rows)
+        _, steps = tf.while_loop(lambda start, _: start < size, batch, (0, steps), parallel_iterations=1)
         features, targets = (tf.gather(table, validation) for table in tables)
-        weights, seeds = ([*map(tf.identity, variables)] for variables in (state[0], state[-1]))
-        return steps, loss(targets, model.stateless_call(weights, seeds, features)[0])
+        found, _ = model.stateless_call(_values(state.weights), _values(state.seeds), features)
+        return steps, loss(targets, found)
 
     state = _state(model.get_weights(), model)
     tables = [tf.TensorSpec((None, width)) for width in (inputs, outputs)]
@@ -132,13 +148,6 @@ def _epoch_graph(kind: str, inputs: int, outputs: int, regression: bool, setting
         state, tables, rows, rows, number, number
     )
     return graph, [weight.shape for weight in model.weights]
-
-
-def _state(weights: list[np.ndarray], model: keras.Model) -> list[list[tf.Variable]]:
-    """What training changes: the weights, Adam's two moments, and the seeds of the model's dropout."""
-    zeros = [np.zeros_like(weight) for weight in weights]
-    seeds = [seed.numpy() for seed in model.non_trainable_variables]
-    return [[tf.Variable(array) for array in arrays] for arrays in (weights, zeros, zeros, seeds)]
 
 
 def _padded(array: np.ndarray, shape: tuple[int, ...], value: float = 0) -> np.ndarray:
@@ -176,7 +185,7 @@ def train(
             state, tables, tf.constant(rows), tf.constant(checked), tf.constant(l2, tf.float32), steps
         )
         if not patience or float(error) < least:
-            least, best, best_epoch = float(error), [weight.numpy() for weight in state[0]], epoch
+            least, best, best_epoch = float(error), [weight.numpy() for weight in state.weights], epoch
             first = least if epoch == 1 else first
         elif epoch - best_epoch >= patience and (least < STARTED * first or steps >= SLOW_START):
             break

@@ -193,7 +193,9 @@ class SparseSearch:
     def __init__(self, rows: csr_array, metric: str = "manhattan", offset: float = 0) -> None:
         if metric not in METRICS:
             raise unknown("metric", metric, METRICS)
-        self.size, self.width, self.squared = *rows.shape, metric == "euclidean"
+        self.size: int = rows.shape[0]
+        self.width: int = rows.shape[1]
+        self.squared = metric == "euclidean"
         *_, totals, self.whole = self._parts(rows)
         self.denominators = totals + 2 * offset * self.width if metric == "sorensen" else None
         # Padding rows are further from every query than any real row.
@@ -214,11 +216,11 @@ class SparseSearch:
         """Starts, columns, values and totals, in the types the kernels take; and whether bytes suffice."""
         if rows.shape[1] > self.width:
             raise InputError(f"Expected {self.width} features as in training, found {rows.shape[1]}.")
-        starts, values = rows.indptr.astype(np.int64), np.require(rows.data, float, "CW")
+        starts, values = rows.indptr.astype(np.int64), np.require(rows.data, float, ["C", "W"])
         totals, least, whole = _totals(starts, values, self.squared)
         if least < 0 and not self.squared:
             raise InputError("This distance needs features of 0 or more, such as dB above a floor.")
-        return starts, np.require(rows.indices, np.int32, "CW"), values, totals, whole
+        return starts, np.require(rows.indices, np.int32, ["C", "W"]), values, totals, whole
 
     def query(self, queries: csr_array, k: int, without: csr_array | None = None) -> Neighbours:
         """The k nearest rows of each query, or all rows if there are fewer.

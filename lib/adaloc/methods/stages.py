@@ -31,7 +31,7 @@ from adaloc.labels import complete_labels
 from adaloc.methods.knn import KNN, KNNClassifier, KNNRegressor
 from adaloc.scans import NOT_HEARD
 
-NEIGHBOURS = {
+KNN_SETTINGS = {  # k, and whether neighbours are weighted
     "1NN": (1, False),
     "3NN": (3, False),
     "11NN": (11, False),
@@ -43,7 +43,7 @@ _NETWORK = {"hidden_layer_sizes": (100,), "max_iter": 100}
 _FASTER_ON_SPARSE = (MLPClassifier, MLPRegressor, AdaBoostClassifier)  # to fit; by a quarter to a half
 
 CLASSIFIERS: dict[str, BaseEstimator] = {
-    **{name: KNNClassifier(*settings) for name, settings in NEIGHBOURS.items()},
+    **{name: KNNClassifier(*settings) for name, settings in KNN_SETTINGS.items()},
     "LSVM": LinearSVC(C=1),
     "DT": DecisionTreeClassifier(max_depth=50),
     "RF": RandomForestClassifier(**_FOREST),
@@ -55,7 +55,7 @@ CLASSIFIERS: dict[str, BaseEstimator] = {
     "QDA": QuadraticDiscriminantAnalysis(solver="eigen", shrinkage=0.1, tol=1e-9),
 }
 REGRESSORS: dict[str, BaseEstimator] = {
-    **{name: KNNRegressor(*settings) for name, settings in NEIGHBOURS.items()},
+    **{name: KNNRegressor(*settings) for name, settings in KNN_SETTINGS.items()},
     "LSVM": TransformedTargetRegressor(MultiOutputRegressor(LinearSVR(C=1)), transformer=StandardScaler()),
     "DT": DecisionTreeRegressor(max_depth=50),
     "RF": RandomForestRegressor(**_FOREST),

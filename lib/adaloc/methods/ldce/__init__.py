@@ -25,6 +25,7 @@ from adaloc.scans import NOT_HEARD, training_set
 SIGNAL_SCALES = ("shared", "column", "dBm")
 MEMBER_SHARE = 0.6  # min_members over stop_size, as in Table 1
 LITTLE_NOISE = 0.15  # a share of the scans
+SAMPLE, SURELY_NOISY = 400, 0.24  # so large a share of such a sample is five standard errors above it
 
 
 class LDCE(BaseEstimator):
@@ -68,7 +69,8 @@ class LDCE(BaseEstimator):
     def fit(self, rss: Any, labels: Any, walls: Any = None) -> Self:
         """Segment the scans of one floor. `walls` is a FloorPlan, a (W, 4) array or None."""
         floor = self._floor(rss, labels, walls)
-        self._expand(floor, *_settle(floor, self.get_params()))
+        settings, base = _settle(floor, self.get_params())  # DBSCAN on Eq. 5
+        self._expand(floor, settings, base)  # merging by Eq. 6
         if not self.areas_:
             raise NoAreasError(self._why_no_areas(floor.points))
         return self
@@ -97,7 +99,7 @@ class LDCE(BaseEstimator):
                 continue
             kind = Integral if name == "min_samples" else Real
             if not (isinstance(value, kind) and 0 <= float(value) < np.inf):
-                whole = "whole " * (kind is Integral)
+                whole = "whole " if kind is Integral else ""
                 raise InputError(f"LDCE's {name} must be a {whole}number of 0 or more, found {value!r}.")
 
     def _floor(self, rss: Any, labels: Any, walls: Any) -> Floor:
@@ -109,10 +111,9 @@ class LDCE(BaseEstimator):
             )
         signals = _scaled(scans.above(NOT_HEARD), self.signal_scale)
         sparse = (signals.indptr.astype(np.int64), signals.indices.astype(np.int64), signals.data)
-        points, penalties = np.ascontiguousarray(xy(labels)), (self.wall_penalty, self.signal_penalty)
-        return Floor(
-            points, sparse, signals.shape[1], wall_grid(walls), *map(float, penalties), sketch(signals)
-        )
+        points = np.ascontiguousarray(xy(labels))
+        theta, zeta = float(self.wall_penalty), float(self.signal_penalty)
+        return Floor(points, sparse, signals.shape[1], wall_grid(walls), theta, zeta, sketch(signals))
 
     def _expand(self, floor: Floor, settings: dict[str, Any], base: np.ndarray) -> Self:
         self.settings_, self.base_labels_ = settings, base
@@ -198,7 +199,7 @@ def _derived_eps(floor: Floor, min_samples: int, stop_size: int, most: float) ->
 
     # Steps that leave most scans as noise are the slowest, and a sample is enough to pass them over.
     step, last = 0, len(steps) - 1
-    while min_samples > 1 and step < last and lone_share(floor, steps[step], 400) > 1.6 * LITTLE_NOISE:
+    while min_samples > 1 and step < last and lone_share(floor, steps[step], SAMPLE) > SURELY_NOISY:
         step += 1
     while step > 0 and too_large(step):
         step -= 1
