@@ -3,6 +3,7 @@
 import os
 import time
 import tomllib
+from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,10 @@ HERE = Path(__file__).parent
 EXPECTED = tomllib.loads((HERE / "expected.toml").read_text("utf-8"))
 RERUN = ("00_start_here", "01_segmentation")  # the others take too long to run twice
 # The paper's folds and passes take minutes. No cell whose text is compared depends on these.
-QUICKER = dict.fromkeys(["02_static_analysis", "03_epoch_acs_selection"], "folds, max_epochs = 2, 8")
+QUICKER = {
+    "02_static_analysis": "folds, max_epochs = 2, 20",
+    "03_epoch_acs_selection": "folds, max_epochs = 2, 8",
+}
 STARTED = time.time()
 
 os.environ["ADALOC_CACHE"] = "off"  # the kernels inherit it, and so compute every result
@@ -51,6 +55,6 @@ def pytest_make_collect_report(collector):
             name = f"Saved {number}: {expected['column']}"
             report.result.append(SavedColumn.from_parent(collector, name=name, expected=expected))
         for cell in reversed(cells) if notebook in RERUN else ():
-            same = {"cell_num": cell.cell_num, "cell": cell.cell, "options": cell.options}
+            same = {"cell_num": cell.cell_num, "cell": deepcopy(cell.cell), "options": cell.options}
             report.result.append(type(cell).from_parent(collector, name=f"{cell.name} again", **same))
     return report
