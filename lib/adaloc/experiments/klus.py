@@ -150,7 +150,7 @@ def _cases(sets: Sets, stage: str, seed: int, whole_positions: bool) -> Iterator
                 keys = {"seed": seed, "dataset": name} | {
                     level: part[level].iloc[0] for level in WITHIN[stage]
                 }
-                yield keys, low, (signals[train], targets[train], signals[test]), targets[test]
+                yield keys, low, signals[train], targets[train], signals[test], targets[test]
 
 
 def sweep(
@@ -176,10 +176,10 @@ def sweep(
     rows = []
     for seed in seeds:
         clock, jobs, cases = timed and seed == seeds[0], [], []
-        for keys, low, scans, truth in _cases(sets, stage, seed, whole_positions):
+        for keys, low, train, targets, test, truth in _cases(sets, stage, seed, whole_positions):
             for name, model in named.items():
                 times = TIMES if name == "1NN" else TIMES[:2]
-                jobs.append(partial(_try, model, seed, low, *scans, times if clock else []))
+                jobs.append(partial(_try, model, seed, low, train, targets, test, times if clock else []))
                 cases.append((keys | {"model": name, "scans": len(truth)}, truth))
         done = run_all(jobs, f"{stage} sweep", timed=clock, reuse=not (clock and retime), processes=True)
         for (keys, truth), result in zip(cases, done, strict=True):

@@ -97,7 +97,7 @@ def trials(
 def area_models(models: Any = None, epochs: int = TABLE_2.epochs) -> dict[str, Any]:
     """Estimators by label; by default the paper's seven. Its networks make at most `epochs` passes."""
     papers = {
-        name: clone(model).set_params(epochs=epochs) if "epochs" in model.get_params() else model
+        name: clone(model).set_params(epochs=epochs) if hasattr(model, "epochs") else model
         for name, model in AREA_MODELS.items()
     }
     return named_models(models, papers)

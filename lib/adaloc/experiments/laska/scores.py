@@ -77,7 +77,8 @@ def acs_scores(
     scored, rows = dict(iter(table.groupby(keys))), []
     for names in results.predictions[keys].drop_duplicates().itertuples(index=False, name=None):
         areas = scored.get(names, table[:0])
-        f1, indoor, whole = areas["f1"].to_numpy(), *shapely.area(areas[["ground", "polygon"]].to_numpy().T)
+        f1 = areas["f1"].to_numpy()
+        indoor, whole = (shapely.area(areas[column].to_numpy()) for column in ("ground", "polygon"))
         covered = indoor.sum(), shapely.union_all(areas["polygon"]).area
         for lam in lambdas:
             score = acs(f1[indoor > 0], indoor[indoor > 0], total_area=total_area, lam=lam, mu=mu)
