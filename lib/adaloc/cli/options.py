@@ -25,7 +25,7 @@ def _columns(context: click.Context, option: click.Parameter, texts: tuple[str, 
 
 def _floors(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, int]:
     pairs = _pairs(texts, "--floor-name M=1")
-    return {name: click.INT.convert(number, option, context) for name, number in pairs.items()}
+    return {name: click.INT(number, option, context) for name, number in pairs.items()}
 
 
 def _parameters(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, Any]:
