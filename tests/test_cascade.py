@@ -1,13 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csr_array
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVR
 
 import adaloc
 from adaloc.methods.search import BruteForceSearch
-from adaloc.methods.stages import best_guess
+from adaloc.methods.stages import CLASSIFIERS, REGRESSORS, Stage, best_guess, seeded
 
 
 @pytest.fixture(scope="module")
@@ -64,6 +65,18 @@ def test_a_fitted_cascade_switches_search_and_keeps_its_classifiers(small):
     pd.testing.assert_frame_equal(cascade.use_search("scikit-learn").predict(test.rss), expected)
     assert cascade.building_model_.model_ is tree
     assert {type(stage.model_.search_) for stage in cascade.position_models_.values()} == {BruteForceSearch}
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("regression", [False, True])
+def test_a_network_learns_the_same_from_sparse_scans_as_from_a_dense_table(regression):
+    rng = np.random.default_rng(0)
+    signals = rng.integers(1, 65, (60, 80)) * (rng.random((60, 80)) < 0.05)
+    targets = rng.integers(0, 3, (60, 2) if regression else 60)
+    features = (signals / signals.max()).astype("float32")
+    plain = seeded((REGRESSORS if regression else CLASSIFIERS)["NN"], 0).fit(features, targets)
+    found = Stage("NN").fit(csr_array(signals), targets).predict(csr_array(signals))
+    np.testing.assert_allclose(found, plain.predict(features), atol=0.02)
 
 
 def test_an_unknown_stage_is_named(small):
