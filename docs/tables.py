@@ -60,7 +60,8 @@ def ledger() -> str:
     counts = claims.tally().set_index("paper").drop(columns=claims.UNTESTABLE)
     parts = [
         f"- {part}: {row['reproduced']} of {row.sum()} reproduced, {row['better']} better here, "
-        f"{row['worse']} worse" + (f", {row['differs']} otherwise different." if row["differs"] else ".")
+        f"{row['worse']} worse"
+        + (f", {row['differs']} different in other ways, such as a tie." if row["differs"] else ".")
         for part, row in counts.iterrows()
     ]
     return "\n".join(parts)
@@ -185,7 +186,11 @@ def localizer_months() -> str:
 
 
 def leaderboard() -> str:
-    wide = read("leaderboard.csv").drop(columns="chosen").pivot_table(index="dataset", columns="model", sort=False)
+    wide = (
+        read("leaderboard.csv")
+        .drop(columns="chosen")
+        .pivot_table(index="dataset", columns="model", sort=False)
+    )
     table = wide["error_3d"].join(wide["error_3d_ci"].add_suffix("_ci"))
     table["Best published k-NN"] = wide["best_known"].max(axis=1)
     return markdown(table.reset_index(), {model: model for model in wide["error_3d"]})

@@ -69,6 +69,12 @@ def verdict(claimed: str, ours: Any, tolerance: str, better: str = "") -> str:
     return "better" if (gap > 0) == (better == "higher") else "worse"
 
 
+def _worded(value: str | float) -> str:
+    if isinstance(value, str):
+        return value
+    return f"{value:.0f}" if value % 1 == 0 or value >= 99.95 else f"{value:#.3g}"
+
+
 def judge(figures: Folder = None) -> pd.DataFrame:
     """The ledger, from the tables in `figures`. A claim whose result they lack cannot be tested."""
     ours = {}
@@ -84,7 +90,7 @@ def judge(figures: Folder = None) -> pd.DataFrame:
             value, row["table"] = ours[claim["key"]]
             if isinstance(value, bool | np.bool_):
                 value = "yes" if value else "no"
-            row["ours"] = value if isinstance(value, str) else f"{value:.3g}"
+            row["ours"] = _worded(value)
             row["verdict"] = verdict(claim["published"], value, claim["tolerance"], claim["better"])
         elif claim["key"]:
             row["note"] = "These results lack it. A whole run of `adaloc paper` makes it."
@@ -115,7 +121,8 @@ def side_by_side(paper: str = "laska", item: str = "Table 4", figures: Folder = 
 def tally(figures: Folder = None) -> pd.DataFrame:
     """How many claims got each verdict. Laska's Table 4 has a row of its own, as it would swamp the rest."""
     ledger = _texts(committed("claims.csv", figures))
-    part = ledger["paper"].str.title() + np.where(ledger["item"] == "Table 4", ", the cells of Table 4", "")
+    part = ledger["paper"].map({"laska": "Laska, other claims", "klus": "Klus"})
+    part = part.mask(ledger["item"] == "Table 4", "Laska, the cells of Table 4")
     counts = pd.crosstab(part, ledger["verdict"]).reindex(index=part.unique(), columns=VERDICTS, fill_value=0)
     return counts.rename_axis(index="paper", columns=None).reset_index()
 
