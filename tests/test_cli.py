@@ -205,3 +205,6 @@ def test_drift_is_named_and_sets_the_exit_status(survey, model, tmp_path):
     result = run("check", tmp_path / "changed.csv", "--model", model)
     assert result.exit_code == 3 and replaced[0] in result.stdout and f"06{replaced[0][2:]}" in result.stdout
     assert run("predict", model, tmp_path / "changed.csv").stderr.count("survey is due") == 1
+    survey.rss[:2].mul(np.nan).fillna(100).to_csv(tmp_path / "empty.csv", index=False)
+    with pytest.raises(InputError, match="nothing to compare"):
+        run("check", tmp_path / "empty.csv", "--model", model)

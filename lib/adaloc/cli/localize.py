@@ -107,6 +107,8 @@ def _check_drift(model: Path, files: tuple[Path, ...], options: dict[str, Any]) 
         )
     fitted = read_model(model)
     recent = adaloc.read_survey(files, labelled=False, **given(options, READING))
+    if not recent.scans.dbm.nnz:
+        raise InputError(f"No scan in {recent.name} hears an access point, so there is nothing to compare.")
     drift = fitted.drift(recent.scans)
     _describe(recent)
     for status in ("new", "gone", "moved"):
@@ -121,7 +123,7 @@ def _drift_line(drift: "pd.DataFrame") -> str:
     counts = ", ".join(
         f"{(drift['status'] == status).sum():,} {status}" for status in ("new", "gone", "moved")
     )
-    verdict = "A new survey is due." if drift.attrs["survey_due"] else "The model still holds."
+    verdict = "A new survey is due." if drift.attrs["survey_due"] else "These scans call for no new survey."
     return f"Access points since the survey: {counts}. {verdict}"
 
 
