@@ -18,6 +18,7 @@ from adaloc.running.tables import WORDS, worded
 PAPERS = {"laska": "Laska et al. 2020", "klus": "Klus et al. 2022"}
 LEDGER = ("claims.csv", "conclusions.csv")  # these have sections of their own
 COMPARISON = ["claim", "published", "ours", "verdict", "tolerance", "note"]
+NO_SITE = ("08_report", "09_benchmark")  # their tables name the data sets
 OWN_BUILDING = "10_own_building"
 
 
@@ -32,7 +33,7 @@ def write_report(folder: Path, embed: bool = True) -> Path:
         for entry in entries
         if entry.get("path", "").endswith((".png", ".csv")) and (entry["caption"] or entry["paper"] in PAPERS)
     ]
-    sites = {entry["site"]: entry["simulated"] for entry in entries if entry["notebook"] != "08_report"}
+    sites = {entry["site"]: entry["simulated"] for entry in entries if entry["notebook"] not in NO_SITE}
     simulated = bool(sites) and all(sites.values())
     conclusions = _rows((SHIPPED / "figures" if simulated else folder) / "conclusions.csv")
     parts = [entry for entry in entries if "path" not in entry]
@@ -126,7 +127,7 @@ def _items(paper: str, outputs: list[Entry], folder: Path) -> list[Entry]:
 
 
 def _judged(claims: list[Entry], folder: Path) -> Entry:
-    """One item's published values beside ours. Those that cannot be tested are only counted."""
+    """One item's published values beside ours. Those that cannot be tested go by their reason."""
     from adaloc.experiments.claims import UNTESTABLE, side_by_side  # slow, and few reports need it
 
     tested = [claim for claim in claims if claim["verdict"] != UNTESTABLE]
@@ -136,7 +137,7 @@ def _judged(claims: list[Entry], folder: Path) -> Entry:
     return {
         "comparison": _cells(comparison, {}) if tested else None,
         "verdicts": Counter(claim["verdict"] for claim in tested),
-        "untestable": Counter(claim["note"] for claim in claims if claim not in tested),
+        "untestable": _grouped([claim for claim in claims if claim not in tested], "note"),
     }
 
 
