@@ -84,7 +84,7 @@ def comparisons(
     favourite, regressor = contenders[0], contenders[-1]
     settings = laska.segment(site, protocol.get("ldce"))[segmentation].settings_
     sizes = [(settings["min_members"], settings["stop_size"])]
-    options = protocol | {"pool": sizes, "split": split}
+    options: dict[str, Any] = protocol | {"pool": sizes, "split": split}
     results = laska.area_experiment(site, contenders, **options)
     grid = laska.area_experiment(site, favourite, redraw=rivals(site)["grid"], **options)
     scans = results.predictions
