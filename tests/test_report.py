@@ -77,7 +77,7 @@ def test_a_simulated_run_says_so_and_shows_the_conclusions_on_real_data_but_no_p
     out.finding("The DNN is right most often.")
     out.warning("There is a single epoch.")
     page = report(tmp_path)
-    assert "All scans in this run are simulated: office (simulated)" in summary(page)
+    assert "All scans in this run are simulated: office." in summary(page)
     assert "There is a single epoch." in summary(page) and "The DNN is right most often." in text(page)
     for row in claims.conclusions().itertuples():
         assert f"{row.conclusion} {row.verdict}" in text(page)
