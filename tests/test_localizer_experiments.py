@@ -51,7 +51,7 @@ def test_accuracy_is_that_of_a_plain_fit(splits):
 
 def test_a_building_that_shares_no_access_point_is_out_of_site(site):
     here, there = site[0].select(floor=0), site[0].select(floor=1)
-    rss = pd.concat([here.rss, there.rss.add_prefix("other ")])
+    rss = pd.concat([here.rss, there.rss.rename(columns=lambda name: f"06{name[2:]}")])
     both = adaloc.Survey(rss, pd.concat([here.labels, there.labels.assign(building=1, floor=0)]))
     table = localizer.out_of_site({"two": (both.take(range(0, 240, 2)), both.take(range(1, 240, 2)))})
     assert table.left_out.tolist() == ["building 0", "building 1"]
