@@ -98,3 +98,22 @@ def unsurveyed_floors():
     for seed, floor in ((8, 0), (9, 1)):
         office = adaloc.simulate(scans=600, floors=2, length=36, seed=seed)[0]
         yield f"simulated without floor {floor}", (office.select(floor=1 - floor), office.select(floor=floor))
+
+
+def changing_sites():
+    """The same for surveys whose access points changed: the scans to locate are of the latest time."""
+    survey = training_split("TUT4")
+    train, test = held_out(survey, positions(survey))
+    rng, names = np.random.default_rng(3), survey.rss.columns
+    moved = rng.permutation(names)[: len(names) // 3]
+    swap = dict(zip(moved, np.roll(moved, 1), strict=True))
+    late = rng.random(len(train)) < 0.25
+    rss = pd.concat([train.rss[~late], train.rss[late].rename(columns=swap)]).loc[train.labels.index]
+    times = pd.to_datetime(np.where(late, "2024-06-01", "2024-01-01"))
+    pair = Survey(rss, train.labels.assign(time=times)), Survey(test.rss.rename(columns=swap), test.labels)
+    yield "TUT4 with a third of the access points swapped", pair
+
+    library = training_split("library")
+    month, held = library.labels["month"], positions(library) % 3 == 0
+    for last in (6, 13, 21):
+        yield f"library to month {last}", (library.take((month <= last) & ~held), library.take((month == last) & held))

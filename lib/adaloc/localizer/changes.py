@@ -9,10 +9,10 @@ from scipy.sparse import csr_array, diags_array
 from adaloc.localizer.belief import STOREY_HEIGHT
 from adaloc.localizer.radio_map import REACH, averager, spread_out, strength, with_values
 
-CARRIED_DBM, CARRIED_READINGS = -65.0, 12  # a carried access point is stronger than this, and heard as often
+CARRIED_DBM, CARRIED_PLACES = -65.0, 4  # a carried access point is stronger than this, at so many places
 LEAST_FADE = 1.0  # the path-loss exponent; fixed access points have 2 to 4
-TOLERANCE = 0.5  # the share of an access point's squared strength that may differ by chance
-LEAST_EXCESS = 0.5  # squared strength beyond that; a reading of −60 dBm has about 0.5
+TOLERANCE = 0.6  # the share of an access point's squared strength that may differ by chance
+LEAST_EXCESS = 1.0  # squared strength beyond that; a reading of −60 dBm has about 0.5
 FADED = 0.1  # with under this share of the squared strength on one side, an access point is new or gone
 DAY = 86400.0  # s
 PERIODS, LEAST_PERIOD = 32, 30  # times at which a change is sought, and the fewest scans between two
@@ -53,21 +53,23 @@ def compare(before: csr_array, after: csr_array, weights: np.ndarray) -> Compari
 
 def find_carried(levels: csr_array, labels: pd.DataFrame, zero_dbm: float) -> np.ndarray:
     """The access points that stay strong however far the surveyor goes, such as a phone's hotspot."""
-    points = labels[["x", "y", "storey"]].to_numpy() * [1, 1, STOREY_HEIGHT]
-    readings, carried = levels[labels["placed"].to_numpy()].tocsc(), np.zeros(levels.shape[1], bool)
-    points = points[labels["placed"]]
-    strong = with_values(levels, levels.data + zero_dbm > CARRIED_DBM).sum(axis=0)
+    means = averager(labels["place"].to_numpy())
+    points = means @ labels[["x", "y", "storey"]].to_numpy() * [1, 1, STOREY_HEIGHT]
+    sums, shares = (means @ with_values(levels, values) for values in (levels.data, np.ones(levels.nnz)))
+    readings = (sums * shares.power(-1)).tocsc()
     counts = np.diff(readings.indptr)
-    for column in np.flatnonzero((counts >= CARRIED_READINGS) & (strong > counts / 2)):
+    strong = (readings > max(CARRIED_DBM - zero_dbm, 0)).sum(axis=0)
+    carried = np.zeros(len(counts), bool)
+    for column in np.flatnonzero((counts >= CARRIED_PLACES) & (strong > counts / 2)):
         own = slice(*readings.indptr[column : column + 2])
         dbm, where = readings.data[own] + zero_dbm, points[readings.indices[own]]
         centre = np.median(where[dbm >= np.quantile(dbm, 0.9)], axis=0)
         distances = np.linalg.norm(where - centre, axis=1) + 1
         near, far = distances <= np.quantile(distances, 0.25), distances >= np.quantile(distances, 0.75)
-        fade = dbm[near].mean() - dbm[far].mean()
+        fade = dbm[near].mean() - dbm[far].mean() + dbm.std() * np.sqrt(8 / len(dbm))  # and its standard error
         least = 10 * LEAST_FADE * np.log10(distances[far].mean() / distances[near].mean())
         carried[column] = dbm[far].mean() > CARRIED_DBM and distances[far].mean() > REACH and fade < least
-    return carried & ~carried[counts > 0].all()
+    return carried & labels["placed"].any() & ~carried[counts > 0].all()
 
 
 def _periods(times: np.ndarray) -> np.ndarray:

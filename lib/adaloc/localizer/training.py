@@ -108,11 +108,11 @@ def prepare(scans: Scans, given: pd.DataFrame, keep_outliers: bool = False) -> T
     levels, labels = levels[order], labels.iloc[order]
 
     names = np.arange(len(ranks)) if scans.names is None else scans.names
+    labels["place"] = find_places(labels)
     carried = find_carried(levels, labels, zero_dbm)
     if carried.any():
         notes.append(f"Ignored as carried along, being strong everywhere: {listed(names[carried[ranks]])}.")
     levels, _ = move_columns(levels, np.where(carried, -1, np.arange(len(ranks))), len(ranks))
-    labels["place"] = find_places(labels)
     levels, changed = update(levels, labels)
     if changed.any():
         notes.append(
