@@ -26,7 +26,7 @@ import adaloc
 from adaloc.localizer import validation
 from adaloc.localizer.belief import conditions_of
 from adaloc.localizer.calibration import minimized
-from adaloc.localizer.features import Evidence, weigh
+from adaloc.localizer.features import CONDITIONS, Evidence, weigh
 from adaloc.localizer.radio_map import build_map
 from adaloc.localizer.training import prepare
 from adaloc.scans import training_set
@@ -74,20 +74,21 @@ def usual_weights(sites):
 
 def unsurveyed_odds(surveyed, unsurveyed):
     """Logistic regression on the conditions, its intercept then set for FALSE_ALARMS."""
+    used = ~np.isin(CONDITIONS, ["always", "lead"])
     groups = [[pairs[0][1] for _, pairs in sites] for sites in (surveyed, unsurveyed)]
-    few = [conditions[own.kinds == validation.Kind.FEW_READINGS] for _, (_, (own, conditions)) in surveyed]
-    parts = [(part, 0, 1 / len(surveyed)) for part in groups[0]] + [(np.vstack(few), 0, 0.1)]
+    odd = [conditions for _, (_, (_, conditions)) in surveyed]
+    parts = [(part, 0, 1 / len(surveyed)) for part in groups[0]] + [(np.vstack(odd), 0, ODD_SAMPLES)]
     parts += [(part, 1, RARITY / len(unsurveyed)) for part in groups[1]]
-    table = np.vstack([part for part, _, _ in parts])[:, 1:]
+    table = np.vstack([part for part, _, _ in parts]) * used
     there = np.concatenate([np.full(len(part), kind) for part, kind, _ in parts])
     weights = np.concatenate([np.full(len(part), 1e4 * share / len(part)) for part, _, share in parts])
     # Twice as steep as fitted, so that the doubt falls on few scans rather than a little on all.
     slopes = 2 * LogisticRegression().fit(table, there, weights).coef_[0]
 
     def alarms(intercept):
-        return np.mean([expit(intercept + part[:, 1:] @ slopes).mean() for part in groups[0]]) - FALSE_ALARMS
+        return np.mean([expit(intercept + part @ slopes).mean() for part in groups[0]]) - FALSE_ALARMS
 
-    return np.append(brentq(alarms, -50, 50), slopes)
+    return np.append(brentq(alarms, -50, 50), slopes[1:])
 
 
 def fit():

@@ -9,7 +9,8 @@ from adaloc.localizer.features import Evidence
 from adaloc.localizer.radio_map import RadioMap
 
 STOREY_HEIGHT = 4.0  # m; the least that a wrong storey costs, so that it counts in surveys without z
-CONDITION_RANGES = np.array([(1, 1), (-0.8, 0.8), (0, 1), (0, 3), (-1, 2.5)]).T
+CONDITION_RANGES = np.array([(1, 1), (-0.8, 0.8), (0, 1), (0, 3), (-1, 2.5), (-1, 1)]).T
+MISMATCH_FLOOR = 0.05
 SOFTNESS = 1.5  # spacings, within which the median turns into the mean
 SURE = 2 / 3  # a place with more belief than this draws the point onto itself
 
@@ -31,8 +32,8 @@ class Estimate(NamedTuple):
 
 def conditions_of(evidence: Evidence, usual_mismatch: float) -> np.ndarray:
     """Scans × CONDITIONS, each within the range that cross-validation covers."""
-    strangeness = np.log((evidence.mismatch + 0.05) / (usual_mismatch + 0.05))
-    table = np.column_stack([np.ones(len(strangeness)), strangeness, evidence.conditions - [0, 0.5, 1.2]])
+    strangeness = np.log((evidence.mismatch + MISMATCH_FLOOR) / (usual_mismatch + MISMATCH_FLOOR))
+    table = np.column_stack([np.ones(len(strangeness)), strangeness, evidence.conditions])
     return table.clip(*CONDITION_RANGES).astype(np.float32)
 
 

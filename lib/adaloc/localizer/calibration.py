@@ -15,7 +15,7 @@ NOVELTY_DOUBT = 0.3  # low enough that a familiar scan stays known among many ne
 WIDENING = np.isin(CONDITIONS, ["always", "sparsity", "contradiction"])  # what the spread cannot foresee
 RADIUS_PULL, ODDS_PULL = 0.001, 2.0  # towards no widening; and towards the belief's own probability
 # The log odds, by CONDITIONS, that a scan is from ground that was never surveyed, such as another floor.
-UNSURVEYED = np.array([-6.0, 12.0, 0.0, -1.0, 2.5])
+UNSURVEYED = np.array([-3.32, 12.04, 0.0, -3.43, -2.33, 8.68])
 
 
 def region_chances(belief: Belief, place_regions: np.ndarray, regions: int) -> np.ndarray:

@@ -11,7 +11,8 @@ from adaloc.localizer.radio_map import REACH, averager, spread_out, strength, wi
 
 CARRIED_DBM, CARRIED_PLACES = -65.0, 4  # a carried access point is stronger than this, at so many places
 LEAST_FADE = 1.0  # the path-loss exponent; fixed access points have 2 to 4
-TOLERANCE = 0.6  # the share of an access point's squared strength that may differ by chance
+TOLERANCE = 0.6  # chance may explain this share of the difference between two unrelated access points,
+LEAST_TOLERANCE = 0.1  # and always this share of the squared strength
 LEAST_EXCESS = 1.0  # squared strength beyond that; a reading of −60 dBm has about 0.5
 FADED = 0.1  # with under this share of the squared strength on one side, an access point is new or gone
 DAY = 86400.0  # s
@@ -20,16 +21,11 @@ DONORS = 4  # places of newer scans that fill in an old scan
 
 
 class Comparison(NamedTuple):
-    """Each access point's squared strength `before` and `after`, and their squared difference."""
+    """Each access point's squared strength `before` and `after`, and the squared difference beyond chance."""
 
     before: np.ndarray
     after: np.ndarray
-    difference: np.ndarray
-
-    @property
-    def excess(self) -> np.ndarray:
-        """The difference beyond chance."""
-        return self.difference - TOLERANCE * (self.before + self.after)
+    excess: np.ndarray
 
     @property
     def status(self) -> np.ndarray:
@@ -41,14 +37,12 @@ class Comparison(NamedTuple):
 def compare(before: csr_array, after: csr_array, weights: np.ndarray) -> Comparison:
     """Two tables of strengths whose rows stand for the same ground. Phones may differ in their gain."""
     old, new, shared = (weights @ (a * b) for a, b in ((before, before), (after, after), (before, after)))
-    both = shared > 0
-    gain = (
-        np.quantile(old[both] / new[both], 0.5, weights=shared[both], method="inverted_cdf")
-        if both.any()
-        else 1
-    )
-    old, new = old / np.sqrt(gain), new * np.sqrt(gain)
-    return Comparison(old, new, old + new - 2 * shared)
+    if (both := shared > 0).any():
+        gain = np.quantile(np.sqrt(old[both] / new[both]), 0.5, weights=shared[both], method="inverted_cdf")
+        old, new = old / gain, new * gain
+    unrelated = old + new - 2 * (weights @ before) * (weights @ after) / max(weights.sum(), 1e-12)
+    chance = np.maximum(TOLERANCE * unrelated, LEAST_TOLERANCE * (old + new))
+    return Comparison(old, new, old + new - 2 * shared - chance)
 
 
 def find_carried(levels: csr_array, labels: pd.DataFrame, zero_dbm: float) -> np.ndarray:

@@ -18,7 +18,9 @@ FEATURES = (
     "levels", "mean residual", "heard", "offset",
 )  # fmt: skip
 KRIGING, CROWD, LIKENESS, MAP_FIT = 0, 3, 5, 6  # where each group of FEATURES starts
-CONDITIONS = ("always", "strangeness", "lead", "sparsity", "contradiction")
+# What kind of scan it is: how unlike the survey, how far its best place leads, how few its readings are,
+# how unlikely they are where they fit best, and how many dB they are off there.
+CONDITIONS = ("always", "strangeness", "lead", "sparsity", "contradiction", "residual")
 
 RIDGE = 0.025
 MISSED = 0.45  # what an access point counts for if the scan lacks it: phones often miss one that is there
@@ -28,6 +30,7 @@ WEIGHT_FLOOR, CHANCE_FLOOR, DISTANCE_FLOOR = 0.03, 0.03, 0.02  # added before a 
 FAINT_LEVEL = 8.0  # dB, expected of an access point that was never heard nearby
 OFFSET_PRIOR = 4.7  # imagined readings that shrink a phone's offset towards none
 NOISE, FREEDOM, GROSS_ERROR = 5.0, 4.0, 20.0  # of a reading: Student's t in dB, and the most that one counts
+FULL_SCAN, USUAL_LIKELIHOOD = 0.6, -1.2  # of the usual number of readings; and a reading's, as a logarithm
 FAR = 1e6  # a squared gap that nothing crosses
 
 
@@ -35,7 +38,7 @@ class Evidence(NamedTuple):
     """`places` and `prior` are scans × neighbours, and `features` scans × FEATURES × neighbours, as logs.
 
     `mismatch` is each scan's distance to its most similar neighbour, from 0 (equal) to 1 (nothing shared).
-    `conditions` holds the last three CONDITIONS of each scan.
+    `conditions` holds the last four CONDITIONS of each scan.
     """
 
     places: np.ndarray
@@ -218,14 +221,28 @@ def _map_fit(levels: np.ndarray, means: np.ndarray, chances: np.ndarray, out: np
 
 
 @kernel
+def _conditions(to_scan: np.ndarray, places: np.ndarray, fit: np.ndarray, count: int, usual_count: float) -> tuple:
+    """The last four CONDITIONS of a scan with `count` readings, each near 0 for an ordinary scan."""
+    best, rival = np.argmin(to_scan), f32(1)
+    for i in range(len(places)):
+        if places[i] != places[best]:
+            rival = min(rival, to_scan[i])
+    lead = np.log((rival + DISTANCE_FLOOR) / (to_scan[best] + DISTANCE_FLOOR))
+    likelihoods = (fit[0] + fit[2]) / np.sqrt(count)  # for each reading
+    best = np.argmax(likelihoods)
+    sparsity = np.log(FULL_SCAN * usual_count / count)
+    return f32(lead), f32(sparsity), f32(USUAL_LIKELIHOOD - likelihoods[best]), f32(-fit[1, best] - np.log(NOISE))
+
+
+@kernel
 def _weigh(
     scans: tuple, neighbours: np.ndarray, places: np.ndarray, fingerprints: tuple, ground: tuple
 ) -> tuple:
     starts, columns, levels, strengths, access_points = scans
-    positions, storeys, spacing = ground
+    positions, storeys, spacing, usual_count = ground
     features = np.zeros((len(neighbours), len(FEATURES), neighbours.shape[1]), f32)
     shares, slots = np.zeros(neighbours.shape, f32), np.empty(access_points, np.int32)
-    conditions = np.zeros((len(neighbours), 4), f32)
+    mismatch, conditions = np.empty(len(neighbours), f32), np.empty((len(neighbours), len(CONDITIONS) - 2), f32)
     for scan in range(len(neighbours)):
         count, own = (neighbours[scan] >= 0).sum(), slice(starts[scan], starts[scan + 1])
         rows, near, share = neighbours[scan, :count], places[scan, :count], shares[scan, :count]
@@ -251,17 +268,9 @@ def _weigh(
         _map_fit(levels[own], means, chances, out[MAP_FIT:])
         for i in range(len(FEATURES)):
             features[scan, i, :count] = out[i] - out[i].mean()
-        best = np.argmin(to_scan)
-        other = f32(1)
-        for i in range(count):
-            if near[i] != near[best]:
-                other = min(other, to_scan[i])
-        conditions[scan, 0] = to_scan[best]
-        conditions[scan, 1] = np.log((other + DISTANCE_FLOOR) / (to_scan[best] + DISTANCE_FLOOR))
-        conditions[scan, 2] = -np.log(len(means))
-        best = np.argmax(out[MAP_FIT] + out[MAP_FIT + 2])
-        conditions[scan, 3] = -(out[MAP_FIT, best] + out[MAP_FIT + 2, best]) / np.sqrt(len(means))
-    return features, shares, conditions
+        mismatch[scan] = to_scan.min()
+        conditions[scan] = _conditions(to_scan, near, out[MAP_FIT:], len(means), usual_count)
+    return features, shares, mismatch, conditions
 
 
 def weigh(radio_map: RadioMap, levels: csr_array, neighbours: np.ndarray) -> Evidence:
@@ -270,13 +279,12 @@ def weigh(radio_map: RadioMap, levels: csr_array, neighbours: np.ndarray) -> Evi
     starts = levels.indptr.astype(np.int64)
     readings = (levels.indices.astype(np.int32), levels.data.astype(f32), radio_map.strengths(levels))
     fingerprints = (radio_map.starts, radio_map.columns, radio_map.cells)
-    ground = (radio_map.positions, radio_map.storeys, radio_map.spacing)
+    ground = (radio_map.positions, radio_map.storeys, radio_map.spacing, radio_map.usual_count)
 
     def job(start: int, stop: int) -> tuple:
         scans, own = (starts[start : stop + 1], *readings, levels.shape[1]), slice(start, stop)
         return _weigh(scans, np.ascontiguousarray(neighbours[own]), places[own], fingerprints, ground)
 
     parts = in_threads(job, len(neighbours), neighbours.size * 500)
-    features, shares, conditions = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-    conditions[:, 2] += np.log(radio_map.cells[:, 2].sum() / len(radio_map.places))
-    return Evidence(places, np.log(shares + f32(1e-30)), features, conditions[:, 0], conditions[:, 1:])
+    features, shares, mismatch, conditions = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+    return Evidence(places, np.log(shares + f32(1e-30)), features, mismatch, conditions)

@@ -13,7 +13,7 @@ from adaloc.errors import InputError
 from adaloc.labels import predictions
 from adaloc.localizer.belief import Belief, believe, conditions_of, estimate
 from adaloc.localizer.calibration import Calibration, confidences, region_chances
-from adaloc.localizer.changes import compare
+from adaloc.localizer.changes import Comparison, compare
 from adaloc.localizer.features import CONDITIONS, FEATURES, weigh
 from adaloc.localizer.preprocessing import UNHEARD, Preprocessor, as_levels
 from adaloc.localizer.radio_map import RadioMap, averager, strength, with_values
@@ -24,7 +24,7 @@ from adaloc.scans import as_scans, canonical_name, move_columns
 BATCH = 4096  # scans at a time, which bounds memory
 RETIRED = -1  # the storey of an area that is no more
 DRIFT_SCANS = 1000  # compared with the map, evenly drawn from those given
-DUE_SHARE = 0.2  # of the squared strength; with more from changed access points, a new survey is due
+DUE_SHARE = 0.15  # of the squared strength; with more from changed access points, a new survey is due
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,7 +198,7 @@ class Predictor:
         table.attrs = {"changed_share": float(share), "survey_due": bool(share > DUE_SHARE)}
         return table
 
-    def _compared(self, levels: csr_array, ignored: np.ndarray) -> Any:
+    def _compared(self, levels: csr_array, ignored: np.ndarray) -> Comparison:
         """What the map holds where the scans are believed to be, against what they heard."""
         trusted, _ = move_columns(levels, np.where(ignored, -1, np.arange(len(ignored))), len(ignored))
         belief, radio_map = self.believe(trusted)[0], self.radio_map

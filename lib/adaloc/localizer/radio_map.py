@@ -74,6 +74,11 @@ class RadioMap:
         """How far around it a place vouches for the floor, in m."""
         return max(REACH, 1.5 * self.spacing)
 
+    @cached_property
+    def usual_count(self) -> float:
+        """The mean number of readings in a scan."""
+        return float(self.cells[:, 2].sum() / len(self.places))
+
     def strength_table(self) -> csr_array:
         """Fingerprints × access points."""
         return csr_array((self.cells[:, 0], self.columns, self.starts))
