@@ -11,7 +11,7 @@ from adaloc.methods.search import SparseSearch
 
 LEAST_NEIGHBOURS, NEIGHBOURS, NEIGHBOURS_PER_DISTANCE = 32, 96, 300  # fingerprints weighed for one scan
 PER_PLACE = 4  # fingerprints, so that one much-visited place cannot fill a scan's neighbourhood
-PER_ROOM = 64  # fingerprints for a room without coordinates, whose corners differ
+PER_ROOM = 10_000  # in a room without coordinates: its corners differ, so its scans are not averaged
 REACH = 4.0  # m; a place vouches for the floor this far around it, or for 1.5 spacings
 LEVEL_RANGE = (0.5, 85.0)  # dB above the survey's weakest reading; anything heard stays above 0
 UNIT_LEVEL, STRENGTH_POWER, LEAST_STRENGTH = 50, 1.75, 0.08

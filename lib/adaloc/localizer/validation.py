@@ -10,8 +10,8 @@ from scipy.sparse import csr_array, vstack
 
 from adaloc.localizer.belief import STOREY_HEIGHT, believe
 from adaloc.localizer.calibration import minimized
-from adaloc.localizer.features import Evidence, weigh
-from adaloc.localizer.radio_map import LEVEL_RANGE, NEIGHBOURS, RadioMap, with_values
+from adaloc.localizer.features import CONDITIONS, Evidence, weigh
+from adaloc.localizer.radio_map import LEVEL_RANGE, NEIGHBOURS, PER_PLACE, RadioMap, with_values
 from adaloc.localizer.training import Training
 
 SPARE = 160  # fingerprints beyond the neighbours that are looked up, to replace those held out
@@ -31,7 +31,7 @@ USUAL_WEIGHTS = np.array([
     [-0.09, -0.56, -0.79, 0.28, -0.08, -0.18, 0.02, 0.27, 0.01, -0.35],
 ])  # fmt: skip
 WEIGHT_SAMPLES = 2000
-PULL = 0.003  # towards USUAL_WEIGHTS
+PULL, LEAD_PULL, ENOUGH_PLACES = 0.003, 0.0003, 200  # towards USUAL_WEIGHTS; with fewer places it grows
 
 
 class Kind(IntEnum):
@@ -202,4 +202,7 @@ def learn_weights(radio_map: RadioMap, samples: Samples, conditions: np.ndarray)
         radio_map, Samples(evidence, samples.places[some], samples.kinds[some]), conditions[some]
     )
     # Scans of one place repeat each other, so places count how much there is to learn from.
-    return minimized(score, USUAL_WEIGHTS, PULL * max(1, 200 / len(radio_map.positions)))
+    places = max(len(radio_map.positions), len(radio_map.places) / PER_PLACE)
+    pull = np.full((len(CONDITIONS), 1), PULL * max(1, ENOUGH_PLACES / places))
+    pull[CONDITIONS.index("lead")] = LEAD_PULL  # telling the spots apart takes only scans
+    return minimized(score, USUAL_WEIGHTS, pull)
