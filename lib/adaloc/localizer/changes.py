@@ -66,7 +66,7 @@ def find_carried(levels: csr_array, labels: pd.DataFrame, zero_dbm: float) -> np
     return carried & labels["placed"].any() & ~carried[counts > 0].all()
 
 
-def _periods(times: np.ndarray) -> np.ndarray:
+def find_periods(times: np.ndarray) -> np.ndarray:
     """Whole days joined into periods, 0 for the latest. A scan without a time counts as the oldest."""
     _, day, counts = np.unique(
         -(np.nan_to_num(times, nan=-np.inf).clip(-1e15) // DAY), return_inverse=True, return_counts=True
@@ -120,7 +120,7 @@ def _filled_in(levels: csr_array, labels: pd.DataFrame, old: np.ndarray) -> csr_
 
 def update(levels: csr_array, labels: pd.DataFrame) -> tuple[csr_array, np.ndarray]:
     """The levels with contradicted readings replaced by what newer scans heard there, and whose they were."""
-    periods = _periods(labels["time"].to_numpy())
+    periods = labels["period"].to_numpy()
     changed_after = _change_points(levels, labels, periods)
     since = changed_after[levels.indices]
     updated = with_values(levels, levels.data * ((since == 0) | (periods[levels.tocoo().row] < since)))

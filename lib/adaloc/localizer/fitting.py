@@ -142,9 +142,9 @@ def fit_predictor(
                 (ratios / np.exp(conditions @ widening))[between & new_visit]
             ),
             depths=calibration.conformal_quantiles(depths if len(depths) else np.zeros(1)),
-            area_odds=calibration.hit_odds(chance[fair], conditions[fair], (named == true)[fair]),
+            area_odds=calibration.hit_odds(chance[fair], conditions[fair], (named == true)[fair], new_visit[fair]),
             room_odds=calibration.hit_odds(
-                room_chance[fair_room], conditions[fair_room], right_room[fair_room]
+                room_chance[fair_room], conditions[fair_room], right_room[fair_room], new_visit[fair_room]
             ),
             unsurveyed=calibration.UNSURVEYED,
             doubt_limit=float(

@@ -12,6 +12,7 @@ from adaloc.methods.search import SparseSearch
 LEAST_NEIGHBOURS, NEIGHBOURS, NEIGHBOURS_PER_DISTANCE = 32, 96, 300  # fingerprints weighed for one scan
 PER_PLACE = 4  # fingerprints, so that one much-visited place cannot fill a scan's neighbourhood
 PER_ROOM = 10_000  # in a room without coordinates: its corners differ, so its scans are not averaged
+OLD_SCANS = 5  # scans, as many as a place's earlier periods weigh together
 REACH = 4.0  # m; a place vouches for the floor this far around it, or for 1.5 spacings
 LEVEL_RANGE = (0.5, 85.0)  # dB above the survey's weakest reading; anything heard stays above 0
 UNIT_LEVEL, STRENGTH_POWER, LEAST_STRENGTH = 50, 1.75, 0.08
@@ -39,9 +40,10 @@ def spread_out(labels: pd.DataFrame) -> np.ndarray:
     return labels[["x", "y", "storey"]].to_numpy(float) * [1, 1, 1e6]
 
 
-def averager(groups: np.ndarray) -> csr_array:
+def averager(groups: np.ndarray, weights: np.ndarray | None = None) -> csr_array:
     """Groups × rows: multiplying by it gives each group's mean."""
-    return csr_array((1 / np.bincount(groups)[groups], (groups, np.arange(len(groups)))))
+    weights = np.ones(len(groups)) if weights is None else weights
+    return csr_array((weights / np.bincount(groups, weights)[groups], (groups, np.arange(len(groups)))))
 
 
 def _shares(strengths: csr_array) -> csr_array:
@@ -128,21 +130,32 @@ def _importance(levels: csr_array) -> np.ndarray:
 
 
 def group_scans(levels: csr_array, labels: pd.DataFrame) -> np.ndarray:
-    """Each scan's fingerprint. A place's visits stay together, and weak and strong phones apart."""
+    """Each scan's fingerprint. A place's visits stay together, and weak and strong phones apart.
+
+    At a much-visited place, every period adds to every fingerprint.
+    """
     places, visits, totals = labels["place"].to_numpy(), labels["visit"], pd.Series(levels.sum(axis=1))
-    order = np.lexsort((totals, visits, totals.groupby([places, visits]).transform("mean"), places))
-    counts = np.bincount(places)
-    rank = order.argsort() - (counts.cumsum() - counts)[places]
-    shares = rank * np.where(labels["placed"], PER_PLACE, PER_ROOM) // counts[places]
-    return np.unique(places * PER_ROOM + shares, return_inverse=True)[1]
+    most = np.where(labels["placed"], PER_PLACE, PER_ROOM)
+    periods = labels["period"].to_numpy() * (np.bincount(places)[places] > most)
+    batches = np.unique(places * (periods.max() + 1) + periods, return_inverse=True)[1]
+    order = np.lexsort((totals, visits, totals.groupby([batches, visits]).transform("mean"), batches))
+    counts = np.bincount(batches)
+    rank = order.argsort() - (counts.cumsum() - counts)[batches]
+    return np.unique(places * PER_ROOM + rank * most // counts[batches], return_inverse=True)[1]
+
+
+def scan_weights(labels: pd.DataFrame) -> np.ndarray:
+    """1 for a place's latest scans. Its earlier ones together count as OLD_SCANS at most."""
+    old = labels["period"] > labels.groupby("place")["period"].transform("min")
+    return np.where(old, OLD_SCANS / old.groupby(labels["place"]).transform("sum").clip(lower=OLD_SCANS), 1)
 
 
 def build_map(levels: csr_array, labels: pd.DataFrame) -> RadioMap:
-    """The map of scans whose labels have x, y, z and the numbers of their storey, place and fingerprint."""
+    """The map of scans whose labels have x, y, z, weight, and their storey, place and fingerprint."""
     places, groups = labels["place"].to_numpy(), labels["fingerprint"].to_numpy()
     importance = _importance(levels)
     means = [
-        (averager(groups) @ with_values(levels, values)).sorted_indices()
+        (averager(groups, labels["weight"].to_numpy()) @ with_values(levels, values)).sorted_indices()
         for values in (strength(levels.data) * importance[levels.indices], levels.data, np.ones(levels.nnz))
     ]
     points, firsts = labels[["x", "y", "z"]].to_numpy(), np.unique(places, return_index=True)[1]

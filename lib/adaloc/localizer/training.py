@@ -7,9 +7,9 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from adaloc.errors import InputError
-from adaloc.localizer.changes import find_carried, update
+from adaloc.localizer.changes import find_carried, find_periods, update
 from adaloc.localizer.preprocessing import CARRIED, UNHEARD, Preprocessor, as_levels
-from adaloc.localizer.radio_map import group_scans, with_values
+from adaloc.localizer.radio_map import group_scans, scan_weights, with_values
 from adaloc.localizer.visits import find_copies, find_places, find_visits
 from adaloc.scans import AccessPoints, Scans, move_columns
 from adaloc.survey import far_outside
@@ -18,8 +18,8 @@ from adaloc.survey import far_outside
 class Training(NamedTuple):
     """The scans that hear something, as `levels` with `labels` and `copies`; and the `silent` ones' labels.
 
-    The labels are numbers: x, y, z, time in s, and storey, room, device, walk, visit, place and fingerprint
-    counted from 0, or −1 if not given. `storey_names` has each storey's building and floor. A room without
+    The labels are numbers: x, y, z, time in s, weight; and storey, room, device, walk, period, visit, place
+    and fingerprint, counted from 0, or −1 if not given. `storey_names` has each storey's building and floor. A room without
     coordinates is a storey of its own, with `placed` False, whose scans all lie at the origin.
     """
 
@@ -113,6 +113,7 @@ def prepare(scans: Scans, given: pd.DataFrame, keep_outliers: bool = False) -> T
     if carried.any():
         notes.append(f"Ignored as carried along, being strong everywhere: {listed(names[carried[ranks]])}.")
     levels, _ = move_columns(levels, np.where(carried, -1, np.arange(len(ranks))), len(ranks))
+    labels["period"] = find_periods(labels["time"].to_numpy())
     levels, changed = update(levels, labels)
     if changed.any():
         notes.append(
@@ -139,7 +140,7 @@ def prepare(scans: Scans, given: pd.DataFrame, keep_outliers: bool = False) -> T
     copies = find_copies(levels)
     labels["place"] = np.unique(labels["place"], return_inverse=True)[1]
     labels["visit"] = find_visits(labels, copies)
-    labels["fingerprint"] = group_scans(levels, labels)
+    labels["fingerprint"], labels["weight"] = group_scans(levels, labels), scan_weights(labels)
     preprocessor = Preprocessor(access_points, columns[ranks], zero_dbm, peaks=levels.max(axis=0).toarray())
     room_names = pd.factorize(given["room"].to_numpy(), sort=True)[1].tolist()
     return Training(preprocessor, storey_names, room_names, levels, labels, copies, silent, notes)

@@ -16,8 +16,9 @@ from adaloc.localizer.training import Training
 
 SPARE = 160  # fingerprints beyond the neighbours that are looked up, to replace those held out
 SAMPLES, SAMPLES_A_STOREY = 1500, 150
-ONE_PASS = 0.6  # with more of its scans beyond the reach of other visits, a survey saw its ground only once
-STRETCH = 2.5  # m around a scan; of such a survey, only this much of a visit can be spared
+SPARED = 0.2  # a scan is alone if other visits took no more than this share of the fingerprints around it
+ONE_PASS = 0.6  # with a greater share of its scans alone, a survey saw its ground only once
+STRETCH = 2.5  # m around a scan; of such a survey, only this much of a walk is held out
 AVERAGED = 0.1  # with this share of fractional readings, a survey holds averages, in which no copy shows
 LOOK_ALIKES = 2  # then so many of a scan's most similar fingerprints are taken to share its walks
 
@@ -87,7 +88,7 @@ def _sample(training: Training, radio_map: RadioMap) -> tuple[csr_array, np.ndar
     """Scans of every kind, with their rows in the survey and their kinds."""
     rng, labels = np.random.default_rng(0), training.labels
     count = max(SAMPLES, SAMPLES_A_STOREY * training.storey_names["placed"].sum())
-    shuffled = rng.permutation(len(labels))
+    shuffled = np.argsort(rng.exponential(size=len(labels)) / labels["weight"].to_numpy())
     repeated = np.bincount(radio_map.places)[labels["place"]] > 1
     parts, rows = [], []
     for kind, share in zip(Kind, SHARES, strict=True):
@@ -144,9 +145,11 @@ def held_out(
     )
 
     between = visit | here
-    alone = ~(~between & (gaps < radio_map.reach)).any(axis=1)
+    around = ~here & (gaps < radio_map.reach)
+    alone = (around & ~visit).sum(axis=1) <= SPARED * around.sum(axis=1)
+    walking = np.bincount(labels["place"])[truth] <= 2
     if alone[kinds == Kind.PLAIN].mean() > ONE_PASS:
-        between[alone] = (copy | here | visit & (gaps < STRETCH))[alone]
+        between[alone] = (copy | here | visit & walking & (gaps < STRETCH))[alone]
     # On a spot, and in a room without coordinates, as much is held out as leaves a fingerprint there.
     placed = labels["placed"].to_numpy()[rows, None]
     there = near == labels["fingerprint"].to_numpy()[rows, None]
