@@ -14,7 +14,8 @@ DOUBT_LIMITS = (0.65, 0.75)  # a site's limit is the 99.5th percentile of its sa
 NOVELTY_DOUBT = 0.3  # low enough that a familiar scan stays known among many new access points
 WIDENING = np.isin(CONDITIONS, ["always", "sparsity", "contradiction"])  # what the spread cannot foresee
 RADIUS_PULL, ODDS_PULL = 0.001, 2.0  # towards no widening; and towards the belief's own probability
-REFUNDS = np.linspace(0, 0.5, 11)  # shifts of the log odds
+NEW_DAY = 1.05  # widens the radius: other days and phones were that much harder than their imitations
+REFUNDS = np.linspace(0, 1, 21)  # shifts of the log odds
 # The log odds, by CONDITIONS, that a scan is from ground that was never surveyed, such as another floor.
 UNSURVEYED = np.array([-3.32, 12.04, 0.0, -3.43, -2.33, 8.68])
 
@@ -123,19 +124,22 @@ def learn_widening(ratios: np.ndarray, conditions: np.ndarray) -> np.ndarray:
     return minimized(loss, np.zeros(len(CONDITIONS)), RADIUS_PULL * (np.arange(len(CONDITIONS)) > 0))
 
 
-def hit_odds(chances: np.ndarray, conditions: np.ndarray, hits: np.ndarray, usual: np.ndarray) -> np.ndarray:
-    """Logistic regression of the hits on the belief's log odds and the CONDITIONS.
-
-    Its intercept then makes up for what the `usual` samples lose to the doubt about unsurveyed ground.
-    """
+def hit_odds(chances: np.ndarray, conditions: np.ndarray, hits: np.ndarray) -> np.ndarray:
+    """Logistic regression of the hits on the belief's log odds and the CONDITIONS."""
     table = np.column_stack([logit(chances), conditions])
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         odds = table @ weights
         return (np.logaddexp(0, odds) - hits * odds).sum(), (_expit(odds) - hits) @ table
 
-    start, intercept = np.eye(table.shape[1])[:2]
-    odds = minimized(loss, start, ODDS_PULL)
-    shifted = [odds + shift * intercept for shift in REFUNDS]
-    said = [confidences(each, chances[usual], conditions[usual], UNSURVEYED).sum() for each in shifted]
-    return shifted[np.argmin(np.abs(np.array(said) - hits[usual].sum()))]
+    return minimized(loss, np.eye(table.shape[1])[0], ODDS_PULL)
+
+
+def refunded(odds: np.ndarray, chances: np.ndarray, conditions: np.ndarray, hits: np.ndarray) -> np.ndarray:
+    """`hit_odds` raised to make up for what these samples lose to the doubt about unsurveyed ground.
+
+    This is for rooms. Areas are chosen on the samples, which flatters them by about as much as they lose.
+    """
+    shifted = [odds + shift * np.eye(len(odds))[1] for shift in REFUNDS]
+    said = np.array([confidences(each, chances, conditions, UNSURVEYED).sum() for each in shifted])
+    return shifted[np.argmin(np.abs(said - hits.sum()))]

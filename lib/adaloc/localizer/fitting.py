@@ -118,6 +118,9 @@ def fit_predictor(
     rooms, room_chance = likeliest_rooms(belief, radio_map, place_rooms, found.storeys)
     right_room = (rooms == place_rooms[truth]) & (found.storeys == outcomes.true_storeys)
     fair_room = outcomes.fair(np.unique([radio_map.storeys, place_rooms], axis=1, return_inverse=True)[1])
+    room_samples = room_chance, conditions, right_room
+    room_odds = calibration.hit_odds(*(array[fair_room] for array in room_samples))
+    room_odds = calibration.refunded(room_odds, *(array[fair_room & new_visit] for array in room_samples))
 
     between, ratios = measured & ~on_spot, errors / found.spreads
     if not ratios[between & new_visit].any():  # one place, or none with coordinates, shows no errors
@@ -139,13 +142,11 @@ def fit_predictor(
         calibration=calibration.Calibration(
             widening=widening,
             ratios=calibration.conformal_quantiles(
-                (ratios / np.exp(conditions @ widening))[between & new_visit]
+                (calibration.NEW_DAY * ratios / np.exp(conditions @ widening))[between & new_visit]
             ),
             depths=calibration.conformal_quantiles(depths if len(depths) else np.zeros(1)),
-            area_odds=calibration.hit_odds(chance[fair], conditions[fair], (named == true)[fair], new_visit[fair]),
-            room_odds=calibration.hit_odds(
-                room_chance[fair_room], conditions[fair_room], right_room[fair_room], new_visit[fair_room]
-            ),
+            area_odds=calibration.hit_odds(chance[fair], conditions[fair], (named == true)[fair]),
+            room_odds=room_odds,
             unsurveyed=calibration.UNSURVEYED,
             doubt_limit=float(
                 np.clip(np.quantile(evidence.mismatch[new_visit], 0.995), *calibration.DOUBT_LIMITS)
