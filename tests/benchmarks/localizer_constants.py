@@ -1,7 +1,7 @@
 """Choose the Localizer's constants on the tasks of localizer_tasks.py, which use training splits alone.
 
-    python tests/benchmarks/localizer_constants.py fit                      # USUAL_WEIGHTS and UNSURVEYED
-    python tests/benchmarks/localizer_constants.py score features.RIDGE=0.05  # every task, with other constants
+python tests/benchmarks/localizer_constants.py fit                      # USUAL_WEIGHTS and UNSURVEYED
+python tests/benchmarks/localizer_constants.py score features.RIDGE=0.05  # every task, with other constants
 """
 
 import ast
@@ -43,7 +43,9 @@ def weighed(train, test):
     own = validation.cross_validate(training, radio_map)
     usual = np.median(own.evidence.mismatch[own.kinds <= validation.Kind.OTHER_PHONE])
     odd = np.random.default_rng(0).permutation(np.flatnonzero(own.kinds > validation.Kind.OTHER_PHONE))[:150]
-    own = validation.Samples(Evidence(*(array[odd] for array in own.evidence)), own.places[odd], own.kinds[odd])
+    own = validation.Samples(
+        Evidence(*(array[odd] for array in own.evidence)), own.places[odd], own.kinds[odd]
+    )
 
     levels = training.preprocessor.read(test.scans).levels
     rows = np.flatnonzero(np.diff(levels.indptr))[:: 1 + len(test) // 400]
@@ -107,7 +109,11 @@ def score(settings):
         model = adaloc.Localizer().fit(train.scans, train.labels)
         found = model.predict(test.scans, abstain=False)
         errors = np.linalg.norm(found[["x", "y", "z"]] - test.labels[["x", "y", "z"]], axis=1)
-        rows[name] = {"stated": model.error_, "error": errors.mean(), "holds": np.mean(errors <= found.radius)}
+        rows[name] = {
+            "stated": model.error_,
+            "error": errors.mean(),
+            "holds": np.mean(errors <= found.radius),
+        }
     table = pd.DataFrame(rows).T
     print(table.round(2).to_string(), f"\ngeometric mean error: {gmean(table.error[table.error > 1]):.3f} m")
 

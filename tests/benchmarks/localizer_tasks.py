@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy.spatial import KDTree
 
 import adaloc
 from adaloc.survey import Survey
@@ -22,6 +23,17 @@ def held_out(survey, groups, share=0.2):
 
 def positions(survey):
     return survey.labels.groupby(["building", "floor", "x", "y"]).ngroup()
+
+
+def between_spots(survey):
+    """Spots no two of which are next to each other, and at most 800 scans from the rest."""
+    spots = positions(survey)
+    points = survey.labels.groupby(spots)[["x", "y", "floor"]].first().to_numpy() * [1, 1, 1e3]
+    kept = np.zeros(len(points), bool)
+    for spot, nearest in enumerate(KDTree(points).query(points, k=[2, 3])[1]):
+        kept[spot] = not kept[nearest].any()
+    others = np.flatnonzero(~kept[spots])
+    return survey.take(kept[spots]), survey.take(others[:: 1 + len(others) // 800])
 
 
 def on_grid(survey, cell):
@@ -73,6 +85,13 @@ def tasks():
             library.take((month == later) & (spot % 5 == 0)),
         )
         yield f"library, month {first} to {later}, other positions", pair
+    # Holding out a few spots leaves wider gaps than users meet. These users are between thinned spots.
+    row = library.labels["y"].round(1).rank(method="dense") % 2 == 0
+    for first, later in ((1, 9), (14, 24)):
+        pair = bare(library.take((month == first) & row)), library.take((month == later) & ~row)
+        yield f"library, month {first} to {later}, between the spots", pair
+    for name in ("DSI1", "UJI1"):
+        yield f"{name}, between the spots", between_spots(training_split(name))
     yield "library, month 15 to 16, same spots", (library.take(month == 15), library.take(month == 16))
 
     survey = training_split("DSI1")
@@ -86,7 +105,14 @@ def tasks():
 
 def unsurveyed_floors():
     """The same for scans from a floor that the survey lacks."""
-    for name, floors in {"TUT4": (1, 3), "TUT1": (2,), "TUT6": (1,), "TUT7": (1,), "UJI1": (1, 3)}.items():
+    for name, floors in {
+        "TUT3": (1, 2),
+        "TUT4": (1, 3),
+        "TUT1": (2,),
+        "TUT6": (1,),
+        "TUT7": (1,),
+        "UJI1": (1, 3),
+    }.items():
         survey = training_split(name)
         for floor in floors:
             there = survey.labels["floor"] == floor
@@ -116,4 +142,7 @@ def changing_sites():
     library = training_split("library")
     month, held = library.labels["month"], positions(library) % 3 == 0
     for last in (6, 13, 21):
-        yield f"library to month {last}", (library.take((month <= last) & ~held), library.take((month == last) & held))
+        yield (
+            f"library to month {last}",
+            (library.take((month <= last) & ~held), library.take((month == last) & held)),
+        )

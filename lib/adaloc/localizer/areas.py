@@ -35,6 +35,9 @@ class Outcomes(NamedTuple):
     guessed_storeys: np.ndarray
     on_spot: np.ndarray
 
+    def take(self, samples: np.ndarray) -> "Outcomes":
+        return Outcomes(*(array[samples] for array in self))
+
     def fair(self, place_regions: np.ndarray) -> np.ndarray:
         """The samples to judge areas or rooms by. One with a single place can only be found on that spot."""
         return (np.bincount(place_regions)[place_regions] == 1)[self.places] == self.on_spot
@@ -157,7 +160,7 @@ def find_areas(
         _storey_keys(training.storey_names, training.labels["storey"].to_numpy(), rooms)
     ):
         involved = (outcomes.true_storeys == storey) | (outcomes.guessed_storeys == storey)
-        own, numbers = Outcomes(*(array[involved] for array in outcomes)), earlier.get(key, np.empty(0, int))
+        own, numbers = outcomes.take(involved), earlier.get(key, np.empty(0, int))
         if not training.storey_names["placed"][storey]:
             only = np.zeros(involved.sum(), int)
             polygons, f1 = (

@@ -14,10 +14,13 @@ DOUBT_LIMITS = (0.65, 0.75)  # a site's limit is the 99.5th percentile of its sa
 NOVELTY_DOUBT = 0.3  # low enough that a familiar scan stays known among many new access points
 WIDENING = np.isin(CONDITIONS, ["always", "sparsity", "contradiction"])  # what the spread cannot foresee
 RADIUS_PULL, ODDS_PULL = 0.001, 2.0  # towards no widening; and towards the belief's own probability
-NEW_DAY = 1.05  # widens the radius: other days and phones were that much harder than their imitations
+# Factors of the radius. Other days and phones are harder than their imitations, but a held-out standing spot
+# leaves a wider gap than users meet.
+NEW_DAY, HELD_OUT_SPOT = 1.05, 0.95
+CAUGHT, RELIEF_RANGE = 0.75, (-1, 8)  # the share of a held-out floor to doubt; log odds to spare for that
 REFUNDS = np.linspace(0, 1, 21)  # shifts of the log odds
 # The log odds, by CONDITIONS, that a scan is from ground that was never surveyed, such as another floor.
-UNSURVEYED = np.array([-3.32, 12.04, 0.0, -3.43, -2.33, 8.68])
+UNSURVEYED = np.array([-3.63, 13.38, 0.0, -3.13, -2.39, 8.5])
 
 
 def region_chances(belief: Belief, place_regions: np.ndarray, regions: int) -> np.ndarray:
@@ -135,11 +138,19 @@ def hit_odds(chances: np.ndarray, conditions: np.ndarray, hits: np.ndarray) -> n
     return minimized(loss, np.eye(table.shape[1])[0], ODDS_PULL)
 
 
-def refunded(odds: np.ndarray, chances: np.ndarray, conditions: np.ndarray, hits: np.ndarray) -> np.ndarray:
+def relieved(other_floors: np.ndarray) -> np.ndarray:
+    """UNSURVEYED, with as much doubt as it takes to catch scans with the conditions of `other_floors`."""
+    relief = np.quantile(other_floors @ UNSURVEYED, 1 - CAUGHT).clip(*RELIEF_RANGE)
+    return UNSURVEYED - relief * np.eye(len(CONDITIONS))[0]
+
+
+def refunded(
+    odds: np.ndarray, unsurveyed: np.ndarray, chances: np.ndarray, conditions: np.ndarray, hits: np.ndarray
+) -> np.ndarray:
     """`hit_odds` raised to make up for what these samples lose to the doubt about unsurveyed ground.
 
     This is for rooms. Areas are chosen on the samples, which flatters them by about as much as they lose.
     """
     shifted = [odds + shift * np.eye(len(odds))[1] for shift in REFUNDS]
-    said = np.array([confidences(each, chances, conditions, UNSURVEYED).sum() for each in shifted])
+    said = np.array([confidences(each, chances, conditions, unsurveyed).sum() for each in shifted])
     return shifted[np.argmin(np.abs(said - hits.sum()))]

@@ -60,7 +60,9 @@ def find_carried(levels: csr_array, labels: pd.DataFrame, zero_dbm: float) -> np
         centre = np.median(where[dbm >= np.quantile(dbm, 0.9)], axis=0)
         distances = np.linalg.norm(where - centre, axis=1) + 1
         near, far = distances <= np.quantile(distances, 0.25), distances >= np.quantile(distances, 0.75)
-        fade = dbm[near].mean() - dbm[far].mean() + dbm.std() * np.sqrt(8 / len(dbm))  # and its standard error
+        fade = (
+            dbm[near].mean() - dbm[far].mean() + dbm.std() * np.sqrt(8 / len(dbm))
+        )  # and its standard error
         least = 10 * LEAST_FADE * np.log10(distances[far].mean() / distances[near].mean())
         carried[column] = dbm[far].mean() > CARRIED_DBM and distances[far].mean() > REACH and fade < least
     return carried & labels["placed"].any() & ~carried[counts > 0].all()

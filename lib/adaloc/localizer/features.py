@@ -221,7 +221,9 @@ def _map_fit(levels: np.ndarray, means: np.ndarray, chances: np.ndarray, out: np
 
 
 @kernel
-def _conditions(to_scan: np.ndarray, places: np.ndarray, fit: np.ndarray, count: int, usual_count: float) -> tuple:
+def _conditions(
+    to_scan: np.ndarray, places: np.ndarray, fit: np.ndarray, count: int, usual_count: float
+) -> tuple:
     """The last four CONDITIONS of a scan with `count` readings, each near 0 for an ordinary scan."""
     best, rival = np.argmin(to_scan), f32(1)
     for i in range(len(places)):
@@ -231,7 +233,12 @@ def _conditions(to_scan: np.ndarray, places: np.ndarray, fit: np.ndarray, count:
     likelihoods = (fit[0] + fit[2]) / np.sqrt(count)  # for each reading
     best = np.argmax(likelihoods)
     sparsity = np.log(FULL_SCAN * usual_count / count)
-    return f32(lead), f32(sparsity), f32(USUAL_LIKELIHOOD - likelihoods[best]), f32(-fit[1, best] - np.log(NOISE))
+    return (
+        f32(lead),
+        f32(sparsity),
+        f32(USUAL_LIKELIHOOD - likelihoods[best]),
+        f32(-fit[1, best] - np.log(NOISE)),
+    )
 
 
 @kernel
@@ -242,7 +249,10 @@ def _weigh(
     positions, storeys, spacing, usual_count = ground
     features = np.zeros((len(neighbours), len(FEATURES), neighbours.shape[1]), f32)
     shares, slots = np.zeros(neighbours.shape, f32), np.empty(access_points, np.int32)
-    mismatch, conditions = np.empty(len(neighbours), f32), np.empty((len(neighbours), len(CONDITIONS) - 2), f32)
+    mismatch, conditions = (
+        np.empty(len(neighbours), f32),
+        np.empty((len(neighbours), len(CONDITIONS) - 2), f32),
+    )
     for scan in range(len(neighbours)):
         count, own = (neighbours[scan] >= 0).sum(), slice(starts[scan], starts[scan + 1])
         rows, near, share = neighbours[scan, :count], places[scan, :count], shares[scan, :count]

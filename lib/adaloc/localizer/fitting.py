@@ -11,11 +11,11 @@ from adaloc.errors import InputError, unknown
 from adaloc.floorplan import FloorPlan
 from adaloc.localizer import calibration
 from adaloc.localizer.areas import Outcomes, area_changes, find_areas
-from adaloc.localizer.belief import believe, conditions_of, estimate
-from adaloc.localizer.predictor import Predictor, building_numbers, likeliest_rooms
+from adaloc.localizer.belief import Belief, Estimate, believe, conditions_of, estimate
+from adaloc.localizer.predictor import Areas, Predictor, building_numbers, likeliest_rooms
 from adaloc.localizer.radio_map import NEIGHBOURS, RadioMap, build_map, spread_out
 from adaloc.localizer.training import prepare
-from adaloc.localizer.validation import Kind, cross_validate, learn_weights
+from adaloc.localizer.validation import STANDING, Kind, Samples, cross_validate, learn_weights, other_floors
 from adaloc.methods.areas import locate
 from adaloc.projection import projection_of
 from adaloc.scans import training_set
@@ -62,6 +62,55 @@ def _fallback(radio_map: RadioMap, silent: pd.DataFrame) -> np.ndarray:
     return places[np.linspace(0, len(places) - 1, min(NEIGHBOURS, len(radio_map.places))).round().astype(int)]
 
 
+def _outcomes(samples: Samples, found: Estimate, radio_map: RadioMap, placed: np.ndarray) -> Outcomes:
+    """Borders run between places, but users stand anywhere: each truth and its guess move by the same step."""
+    storeys = radio_map.storeys[samples.places]
+    on_spot = (samples.kinds == Kind.ON_SPOT) | ~placed[storeys]
+    steps = np.random.default_rng(0).uniform(-1, 1, found.points.shape) * radio_map.spacing
+    steps[on_spot] = 0
+    true = radio_map.positions[samples.places] + steps
+    return Outcomes(samples.places, true, storeys, found.points + steps, found.storeys, on_spot)
+
+
+def _radius(
+    ratios: np.ndarray, conditions: np.ndarray, between: np.ndarray, new_visit: np.ndarray
+) -> dict[str, np.ndarray]:
+    """The radius is set by users between the spots, whose errors are the greater."""
+    if not ratios[between & new_visit].any():  # one place, or none with coordinates, shows no errors
+        between, ratios = new_visit, np.ones(len(ratios))
+    widening = calibration.learn_widening(ratios[between], conditions[between])
+    scores = ratios / np.exp(conditions @ widening)
+    return {"widening": widening, "ratios": calibration.conformal_quantiles(scores[between & new_visit])}
+
+
+def _area_confidence(
+    belief: Belief, conditions: np.ndarray, outcomes: Outcomes, areas: Areas, place_areas: np.ndarray,
+    ordinary: np.ndarray,
+) -> dict[str, np.ndarray]:  # fmt: skip
+    chances, fair = calibration.region_chances(belief, place_areas, len(areas.f1)), outcomes.fair(place_areas)
+    named = areas.locate(outcomes.guessed, outcomes.guessed_storeys)
+    true = areas.locate(outcomes.true, outcomes.true_storeys)
+    depths = calibration.area_depths(chances, named, true)[fair & ordinary]
+    said = chances[np.arange(len(named)), named]
+    return {
+        "depths": calibration.conformal_quantiles(depths if len(depths) else np.zeros(1)),
+        "area_odds": calibration.hit_odds(said[fair], conditions[fair], (named == true)[fair]),
+    }
+
+
+def _room_odds(
+    belief: Belief, conditions: np.ndarray, outcomes: Outcomes, radio_map: RadioMap, place_rooms: np.ndarray,
+    ordinary: np.ndarray, unsurveyed: np.ndarray,
+) -> np.ndarray:  # fmt: skip
+    rooms, said = likeliest_rooms(belief, radio_map, place_rooms, outcomes.guessed_storeys)
+    hits = (rooms == place_rooms[outcomes.places]) & (outcomes.guessed_storeys == outcomes.true_storeys)
+    fair = outcomes.fair(np.unique([radio_map.storeys, place_rooms], axis=1, return_inverse=True)[1])
+    odds = calibration.hit_odds(said[fair], conditions[fair], hits[fair])
+    return calibration.refunded(
+        odds, unsurveyed, *(array[fair & ordinary] for array in (said, conditions, hits))
+    )
+
+
 def fit_predictor(
     rss: Any, given: Any, plan: Any, lam: float, keep_outliers: bool, keep: Predictor | None
 ) -> Predictor:
@@ -72,60 +121,30 @@ def fit_predictor(
         raise InputError("The model to keep has other coordinates than this survey. Is the site the same?")
     training = prepare(scans, labels.assign(room=_rooms(labels, plans)), keep_outliers)
     radio_map, storey_names = build_map(training.levels, training.labels), training.storey_names
+    places = training.labels.groupby("place").agg(room=("room", "first"), scans=("room", "size"))
 
     evidence, truth, kinds = samples = cross_validate(training, radio_map)
     new_visit = kinds <= Kind.OTHER_PHONE
+    ordinary = new_visit | (kinds == Kind.ON_SPOT)
     usual_mismatch = float(np.median(evidence.mismatch[new_visit]))
     conditions = conditions_of(evidence, usual_mismatch)
     weights = learn_weights(radio_map, samples, conditions)
     belief = believe(evidence, weights, conditions)
     found = estimate(belief, radio_map, building_numbers(storey_names))
     placed = storey_names["placed"].to_numpy()
-    measured = placed[radio_map.storeys[truth]] & placed[found.storeys]
+    outcomes = _outcomes(samples, found, radio_map, placed)
+    between = ~outcomes.on_spot & placed[found.storeys]
     errors = np.linalg.norm(found.points - radio_map.positions[truth], axis=1)
-    place_errors = pd.Series(errors).where(measured & new_visit).groupby(truth).mean()
+    stated = pd.Series(errors, truth)[between & new_visit]
 
-    # Borders run between places, but users stand anywhere: move each truth and its guess by the same step.
-    on_spot = (kinds == Kind.ON_SPOT) | ~placed[radio_map.storeys[truth]]
-    steps = (
-        np.random.default_rng(0).uniform(-1, 1, found.points.shape) * radio_map.spacing * ~on_spot[:, None]
-    )
-    outcomes = Outcomes(
-        truth,
-        radio_map.positions[truth] + steps,
-        radio_map.storeys[truth],
-        found.points + steps,
-        found.storeys,
-        on_spot,
-    )
-    usual = Outcomes(*(array[new_visit | (kinds == Kind.ON_SPOT)] for array in outcomes))
     storey_plans = [plans[key] for key in zip(storey_names["building"], storey_names["floor"], strict=True)]
-    areas = find_areas(training, radio_map, storey_plans, usual, lam, keep)
+    areas = find_areas(training, radio_map, storey_plans, outcomes.take(ordinary), lam, keep)
+    place_areas, place_rooms = areas.locate(radio_map.positions, radio_map.storeys), places["room"].to_numpy()
 
-    place_areas = areas.locate(radio_map.positions, radio_map.storeys)
-    chances, fair = (
-        calibration.region_chances(belief, place_areas, len(areas.polygons)),
-        outcomes.fair(place_areas),
-    )
-    named, true = (
-        areas.locate(outcomes.guessed, found.storeys),
-        areas.locate(outcomes.true, outcomes.true_storeys),
-    )
-    chance = chances[np.arange(len(named)), named]
-    depths = calibration.area_depths(chances, named, true)[fair & (new_visit | on_spot)]
-
-    place_rooms = training.labels.groupby("place")["room"].first().to_numpy()
-    rooms, room_chance = likeliest_rooms(belief, radio_map, place_rooms, found.storeys)
-    right_room = (rooms == place_rooms[truth]) & (found.storeys == outcomes.true_storeys)
-    fair_room = outcomes.fair(np.unique([radio_map.storeys, place_rooms], axis=1, return_inverse=True)[1])
-    room_samples = room_chance, conditions, right_room
-    room_odds = calibration.hit_odds(*(array[fair_room] for array in room_samples))
-    room_odds = calibration.refunded(room_odds, *(array[fair_room & new_visit] for array in room_samples))
-
-    between, ratios = measured & ~on_spot, errors / found.spreads
-    if not ratios[between & new_visit].any():  # one place, or none with coordinates, shows no errors
-        between, ratios = new_visit, np.ones(len(ratios))
-    widening = calibration.learn_widening(ratios[between], conditions[between])
+    allowance = np.where(places["scans"] > STANDING, calibration.HELD_OUT_SPOT, calibration.NEW_DAY)[truth]
+    unsurveyed, doubt_limit = calibration.UNSURVEYED, np.quantile(evidence.mismatch[new_visit], 0.995)
+    if elsewhere := other_floors(training, radio_map):
+        unsurveyed = calibration.relieved(conditions_of(elsewhere, usual_mismatch))
     return Predictor(
         preprocessor=training.preprocessor,
         radio_map=radio_map,
@@ -138,20 +157,14 @@ def fit_predictor(
         areas=areas,
         place_areas=place_areas,
         place_rooms=place_rooms,
-        place_errors=place_errors.reindex(range(len(place_areas))).to_numpy(),
+        place_errors=stated.groupby(level=0).mean().reindex(places.index).to_numpy(),
         calibration=calibration.Calibration(
-            widening=widening,
-            ratios=calibration.conformal_quantiles(
-                (calibration.NEW_DAY * ratios / np.exp(conditions @ widening))[between & new_visit]
-            ),
-            depths=calibration.conformal_quantiles(depths if len(depths) else np.zeros(1)),
-            area_odds=calibration.hit_odds(chance[fair], conditions[fair], (named == true)[fair]),
-            room_odds=room_odds,
-            unsurveyed=calibration.UNSURVEYED,
-            doubt_limit=float(
-                np.clip(np.quantile(evidence.mismatch[new_visit], 0.995), *calibration.DOUBT_LIMITS)
-            ),
+            **_radius(allowance * errors / found.spreads, conditions, between, new_visit),
+            **_area_confidence(belief, conditions, outcomes, areas, place_areas, ordinary),
+            room_odds=_room_odds(belief, conditions, outcomes, radio_map, place_rooms, ordinary, unsurveyed),
+            unsurveyed=unsurveyed,
+            doubt_limit=float(doubt_limit.clip(*calibration.DOUBT_LIMITS)),
         ),
-        error=float(pd.Series(errors[measured & new_visit]).mean()),
+        error=float(stated.mean()),
         notes=training.notes + ([area_changes(keep.areas, areas)] if keep else []),
     )

@@ -92,11 +92,16 @@ class RadioMap:
     def strengths(self, levels: csr_array) -> np.ndarray:
         return strength(levels.data) * self.importance[levels.indices]
 
-    def nearest(self, levels: csr_array, count: int = NEIGHBOURS) -> tuple[np.ndarray, np.ndarray]:
-        """Scans × the fingerprints most like each, nearest first, and their Sørensen distances."""
+    def nearest(
+        self, levels: csr_array, count: int = NEIGHBOURS, without: csr_array | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Scans × the fingerprints most like each, nearest first, and their Sørensen distances.
+
+        `without` is scans × fingerprints, and must leave each scan `count` of them.
+        """
         count = min(count, len(self.places))
         starts, rows, distances = self._search.query(
-            _shares(with_values(levels, self.strengths(levels))), count
+            _shares(with_values(levels, self.strengths(levels))), count, without
         )
         wanted = starts[:-1, None] + np.arange(count)
         return rows[wanted], distances[wanted] / (2 * SHARES_TOTAL)

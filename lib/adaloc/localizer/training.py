@@ -35,7 +35,9 @@ class Training(NamedTuple):
 
 def listed(names: Any, most: int = 5) -> str:
     """The first few names, for a note."""
-    return ", ".join(map(str, names[:most])) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+    return ", ".join(map(str, names[:most])) + (
+        f" and {len(names) - most:,} more" if len(names) > most else ""
+    )
 
 
 def _usable(scans: Scans, labels: pd.DataFrame, keep_outliers: bool) -> tuple[np.ndarray, list[str]]:

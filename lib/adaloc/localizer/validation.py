@@ -15,7 +15,8 @@ from adaloc.localizer.radio_map import LEVEL_RANGE, NEIGHBOURS, PER_PLACE, Radio
 from adaloc.localizer.training import Training
 
 SPARE = 160  # fingerprints beyond the neighbours that are looked up, to replace those held out
-SAMPLES, SAMPLES_A_STOREY = 1500, 150
+SAMPLES, SAMPLES_A_STOREY, FLOOR_SAMPLES = 1500, 150, 300
+STANDING = 2  # a place with more scans than this is a spot where the surveyor stood
 SPARED = 0.2  # a scan is alone if other visits took no more than this share of the fingerprints around it
 ONE_PASS = 0.6  # with a greater share of its scans alone, a survey saw its ground only once
 STRETCH = 2.5  # m around a scan; of such a survey, only this much of a walk is held out
@@ -24,19 +25,19 @@ LOOK_ALIKES = 2  # then so many of a scan's most similar fingerprints are taken 
 
 # CONDITIONS × FEATURES: where the weights start, and stay on a small survey.
 USUAL_WEIGHTS = np.array([
-    [0.96, 1.62, 0.35, -1.82, 0.49, -0.84, 0.03, 1.19, -0.02, -0.27],
-    [-0.81, 0.64, 0.68, -0.67, -0.35, 1.43, 0.06, 0.35, 0.01, -0.3],
-    [0.99, -0.12, -0.28, 0.9, 0.26, 0.32, -0.18, -0.0, -0.0, -0.18],
-    [-0.36, -0.1, 0.07, 0.31, -0.48, 0.09, 0.15, -0.63, 0.17, 0.49],
-    [0.17, -0.03, 0.06, -0.09, 0.2, 0.05, -0.03, 0.16, 0.06, 0.14],
-    [-0.09, -0.56, -0.79, 0.28, -0.08, -0.18, 0.02, 0.27, 0.01, -0.35],
+    [0.89, 1.75, 0.11, -1.73, 0.58, -0.54, 0.09, 1.09, -0.01, -0.39],
+    [-0.23, 0.62, 0.74, -0.71, -0.25, 1.4, 0.13, 0.33, -0.11, -0.66],
+    [1.11, -0.12, -0.44, 1.11, 0.17, 0.42, -0.14, -0.22, -0.16, -0.18],
+    [-0.55, 0.1, 0.08, 0.25, -0.6, 0.27, 0.06, -0.47, 0.18, 0.6],
+    [0.01, -0.0, 0.41, 0.01, 0.14, -0.02, -0.07, 0.25, 0.08, 0.13],
+    [-0.08, -0.67, -0.85, 0.4, 0.14, -0.18, 0.02, 0.35, 0.01, -0.38],
 ])  # fmt: skip
 WEIGHT_SAMPLES = 2000
 PULL, LEAD_PULL, ENOUGH_PLACES = 0.003, 0.0003, 200  # towards USUAL_WEIGHTS; with fewer places it grows
 
 
 class Kind(IntEnum):
-    """The users that a sample stands for. All but the last are between the surveyed spots."""
+    """The users that a sample stands for. All but the last are off the surveyed spots and tracks."""
 
     PLAIN, OTHER_PHONE, FEW_READINGS, MOVED_ACCESS_POINTS, ON_SPOT = range(5)
 
@@ -89,12 +90,9 @@ def _sample(training: Training, radio_map: RadioMap) -> tuple[csr_array, np.ndar
     rng, labels = np.random.default_rng(0), training.labels
     count = max(SAMPLES, SAMPLES_A_STOREY * training.storey_names["placed"].sum())
     shuffled = np.argsort(rng.exponential(size=len(labels)) / labels["weight"].to_numpy())
-    repeated = np.bincount(radio_map.places)[labels["place"]] > 1
     parts, rows = [], []
     for kind, share in zip(Kind, SHARES, strict=True):
-        # A spot can only stand in for itself if it has a second fingerprint.
-        eligible = shuffled[repeated[shuffled]] if kind == Kind.ON_SPOT else shuffled
-        own = eligible[: int(share * count)]
+        own = shuffled[: int(share * count)]
         levels = training.levels[own]
         if kind == Kind.OTHER_PHONE:
             levels = other_phone(levels, rng)
@@ -147,7 +145,7 @@ def held_out(
     between = visit | here
     around = ~here & (gaps < radio_map.reach)
     alone = (around & ~visit).sum(axis=1) <= SPARED * around.sum(axis=1)
-    walking = np.bincount(labels["place"])[truth] <= 2
+    walking = np.bincount(labels["place"])[truth] <= STANDING
     if alone[kinds == Kind.PLAIN].mean() > ONE_PASS:
         between[alone] = (copy | here | visit & walking & (gaps < STRETCH))[alone]
     # On a spot, and in a room without coordinates, as much is held out as leaves a fingerprint there.
@@ -170,6 +168,20 @@ def cross_validate(training: Training, radio_map: RadioMap) -> Samples:
     )
     neighbours = radio_map.neighbours(*kept)
     return Samples(weigh(radio_map, levels, neighbours), training.labels["place"].to_numpy()[rows], kinds)
+
+
+def other_floors(training: Training, radio_map: RadioMap) -> Evidence | None:
+    """The evidence for scans without their whole floor, if a building has several."""
+    names, labels = training.storey_names, training.labels
+    stacked = (names.groupby("building")["placed"].transform("sum") > 1) & names["placed"]
+    rows = np.flatnonzero(stacked[labels["storey"]])
+    if not len(rows):
+        return None
+    rows, storeys = rows[:: 1 + len(rows) // FLOOR_SAMPLES], radio_map.storeys[radio_map.places]
+    own_floor = csr_array(labels["storey"].to_numpy()[rows, None] == storeys)
+    count = min(NEIGHBOURS, len(storeys) - np.bincount(storeys).max())
+    levels = training.levels[rows]
+    return weigh(radio_map, levels, radio_map.neighbours(*radio_map.nearest(levels, count, own_floor)))
 
 
 def energy_score(
