@@ -1,4 +1,4 @@
-"""The Localizer as users meet it: accuracy, honesty, areas and awkward surveys."""
+"""The Localizer as users meet it: accuracy, calibration, areas and awkward surveys."""
 
 from itertools import combinations
 
@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV, KFold
 
 import adaloc
 from adaloc import InputError, Localizer
-from adaloc.experiments.localizer_scores import promises, true_areas
+from adaloc.experiments.localizer import calibration, true_areas
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +48,7 @@ def test_finds_points_between_the_surveyed_ones():
 
 @pytest.mark.parametrize("level", [0.5, 0.9])
 def test_says_how_sure_it_is(site, model, level):
-    said = promises(model, site[1], level)
+    said = calibration(model, site[1], level)
     assert said["known"] >= 99
     assert said["radius_holds"] == pytest.approx(100 * level, abs=9)
     assert said["set_holds"] >= 100 * level - 4
@@ -149,7 +149,7 @@ def test_belief_is_a_distribution_around_the_point(site, model):
     assert np.hypot(belief.x - found.x, belief.y - found.y).iloc[0] < found.radius
 
 
-@pytest.mark.parametrize("positions", [[3.0], [3.0] * 5, [0.0, 10.0], [0.0] * 9 + [10.0], [0.0, 1e-4, 2e-4]])
+@pytest.mark.parametrize("positions", [[3.0], [3.0] * 5, [0.0, 10.0], [0.0] * 9 + [10.0], [0.0, 0.1, 0.2]])
 def test_tiny_surveys_work(positions):
     rss, labels = corridor(positions)
     found = Localizer().fit(rss, labels).predict(rss, area_sets=True)

@@ -11,13 +11,16 @@ from adaloc.localizer.radio_map import REACH, averager, spread_out, strength, wi
 
 CARRIED_DBM, CARRIED_PLACES = -65.0, 4  # a carried access point is stronger than this, at so many places
 LEAST_FADE = 1.0  # the path-loss exponent; fixed access points have 2 to 4
-TOLERANCE = 0.6  # chance may explain this share of the difference between two unrelated access points,
-LEAST_TOLERANCE = 0.1  # and always this share of the squared strength
+# Chance may explain this share of the difference between two unrelated access points: more where a change
+# would replace readings than where it is only reported. It always explains a tenth of the squared strength.
+UPDATE_TOLERANCE, DRIFT_TOLERANCE, LEAST_TOLERANCE = 0.6, 0.5, 0.1
 LEAST_EXCESS = 1.0  # squared strength beyond that; a reading of −60 dBm has about 0.5
 FADED = 0.1  # with under this share of the squared strength on one side, an access point is new or gone
 DAY = 86400.0  # s
 PERIODS, LEAST_PERIOD = 32, 30  # times at which a change is sought, and the fewest scans between two
-DONORS = 4  # places of newer scans that fill in an old scan
+SWEEPING = 0.35  # of the signal; short of such a change, the readings of gone access points do no harm
+DONORS, DONOR_BLUR = 8, 1.0  # places of newer scans that fill in an old scan; m added to their distance
+BORROWED = 0.1  # with this share of its levels filled in, a scan is a near-copy of its donor
 
 
 class Comparison(NamedTuple):
@@ -34,14 +37,14 @@ class Comparison(NamedTuple):
         return np.select(cases, ["same", "gone", "new"], "moved")
 
 
-def compare(before: csr_array, after: csr_array, weights: np.ndarray) -> Comparison:
+def compare(before: csr_array, after: csr_array, weights: np.ndarray, tolerance: float) -> Comparison:
     """Two tables of strengths whose rows stand for the same ground. Phones may differ in their gain."""
     old, new, shared = (weights @ (a * b) for a, b in ((before, before), (after, after), (before, after)))
     if (both := shared > 0).any():
         gain = np.quantile(np.sqrt(old[both] / new[both]), 0.5, weights=shared[both], method="inverted_cdf")
         old, new = old / gain, new * gain
     unrelated = old + new - 2 * (weights @ before) * (weights @ after) / max(weights.sum(), 1e-12)
-    chance = np.maximum(TOLERANCE * unrelated, LEAST_TOLERANCE * (old + new))
+    chance = np.maximum(tolerance * unrelated, LEAST_TOLERANCE * (old + new))
     return Comparison(old, new, old + new - 2 * shared - chance)
 
 
@@ -93,43 +96,52 @@ def _change_points(levels: csr_array, labels: pd.DataFrame, periods: np.ndarray)
             csr_array((1 / count[cells[rows]], (cells[rows], rows)), shape=shape) @ strengths
             for rows, count in zip(sides, counts, strict=True)
         )
-        found = compare(before, after, np.sqrt(counts[0] * counts[1] / (counts[0] + counts[1])))
+        found = compare(
+            before, after, np.sqrt(counts[0] * counts[1] / (counts[0] + counts[1])), UPDATE_TOLERANCE
+        )
         # Some phones are deaf to a band: one that has never heard an access point cannot show it gone.
         witnessed = labels["device"].isin(labels["device"].iloc[sides[1]]).to_numpy() @ strengths > 0
-        excesses.append(found.excess * witnessed)
+        sizes, status = np.maximum(found.before, found.after), found.status
+        sweeping = sizes[witnessed & (status != "same")].sum() > SWEEPING * sizes.sum()
+        excesses.append(found.excess * (witnessed & ((status != "gone") | sweeping)))
     return np.argmax(excesses, axis=0)
 
 
-def _filled_in(levels: csr_array, labels: pd.DataFrame, old: np.ndarray) -> csr_array:
-    """The levels that the `old` scans would have now, drawn from the newer scans around them."""
+def _filled_in(levels: csr_array, labels: pd.DataFrame, old: np.ndarray) -> tuple[csr_array, np.ndarray]:
+    """The levels that the `old` scans would have now, drawn from newer places; and the nearest of those."""
     from scipy.spatial import KDTree  # only fitting needs it
 
-    points, places = spread_out(labels), np.unique(labels["place"][~old], return_inverse=True)[1]
-    means = averager(places)
+    points, (places, place) = spread_out(labels), np.unique(labels["place"][~old], return_inverse=True)
+    means, newer = averager(place), levels[~old]
     gaps, donors = KDTree(means @ points[~old]).query(points, DONORS, distance_upper_bound=2 * REACH)
-    weights = old[:, None] / (gaps**2 + 0.25)
+    weights = old[:, None] / (gaps**2 + DONOR_BLUR**2)
     weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-12)
     scans, used = np.nonzero(weights)
-    mix = csr_array((weights[scans, used], (scans, donors[scans, used])), shape=(len(old), means.shape[0]))
-    newer = levels[~old]
+    mix = csr_array((weights[scans, used], (scans, donors[scans, used])), shape=(len(old), len(places)))
     sums, chances = (
         (mix @ (means @ with_values(newer, values))).sorted_indices()
         for values in (newer.data, np.ones(newer.nnz))
     )
     heard = np.random.default_rng(0).random(chances.nnz) < chances.data
-    return with_values(sums, heard * np.maximum(np.rint(sums.data / chances.data), 1))
+    filled = with_values(sums, heard * np.maximum(np.rint(sums.data / chances.data), 1))
+    return filled, np.append(places, -1)[donors[:, 0]]
 
 
-def update(levels: csr_array, labels: pd.DataFrame) -> tuple[csr_array, np.ndarray]:
-    """The levels with contradicted readings replaced by what newer scans heard there, and whose they were."""
+def update(levels: csr_array, labels: pd.DataFrame) -> tuple[csr_array, np.ndarray, np.ndarray]:
+    """The levels with contradicted readings replaced by what newer scans heard there.
+
+    Also which access points changed, and the place that each scan now borrows much from, or −1.
+    """
     periods = labels["period"].to_numpy()
     changed_after = _change_points(levels, labels, periods)
     since = changed_after[levels.indices]
     updated = with_values(levels, levels.data * ((since == 0) | (periods[levels.tocoo().row] < since)))
+    donors = np.full(len(periods), -1)
     for period in np.unique(changed_after[changed_after > 0]):
-        updated += _filled_in(
-            levels @ diags_array(changed_after == period, dtype=float), labels, periods >= period
-        )
+        theirs = levels @ diags_array(changed_after == period, dtype=float)
+        filled, nearest = _filled_in(theirs, labels, periods >= period)
+        updated += filled
+        donors = np.where(filled.sum(axis=1) > BORROWED * updated.sum(axis=1), nearest, donors)
     updated = updated.copy()
     updated.eliminate_zeros()
-    return updated.sorted_indices(), changed_after > 0
+    return updated.sorted_indices(), changed_after > 0, donors

@@ -63,7 +63,7 @@ def _fallback(radio_map: RadioMap, silent: pd.DataFrame) -> np.ndarray:
 
 
 def _outcomes(samples: Samples, found: Estimate, radio_map: RadioMap, placed: np.ndarray) -> Outcomes:
-    """Borders run between places, but users stand anywhere: each truth and its guess move by the same step."""
+    """Borders run between places, but users stand anywhere: a truth and its guess move by one step."""
     storeys = radio_map.storeys[samples.places]
     on_spot = (samples.kinds == Kind.ON_SPOT) | ~placed[storeys]
     steps = np.random.default_rng(0).uniform(-1, 1, found.points.shape) * radio_map.spacing

@@ -13,7 +13,7 @@ from adaloc.errors import InputError
 from adaloc.labels import predictions
 from adaloc.localizer.belief import Belief, believe, conditions_of, estimate
 from adaloc.localizer.calibration import Calibration, confidences, region_chances
-from adaloc.localizer.changes import Comparison, compare
+from adaloc.localizer.changes import DRIFT_TOLERANCE, Comparison, compare
 from adaloc.localizer.features import CONDITIONS, FEATURES, weigh
 from adaloc.localizer.preprocessing import UNHEARD, Preprocessor, as_levels
 from adaloc.localizer.radio_map import RadioMap, averager, strength, with_values
@@ -209,7 +209,10 @@ class Predictor:
             where @ averager(radio_map.places) @ (radio_map.strength_table() / radio_map.importance).tocsr()
         )
         return compare(
-            expected, with_values(levels, strength(levels.data)), 1.0 * (np.diff(trusted.indptr) > 0)
+            expected,
+            with_values(levels, strength(levels.data)),
+            1.0 * (np.diff(trusted.indptr) > 0),
+            DRIFT_TOLERANCE,
         )
 
 

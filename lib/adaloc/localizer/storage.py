@@ -1,5 +1,6 @@
 """A fitted site as one file: a zip of `model.json` and NumPy arrays, without pickle."""
 
+import io
 import json
 import os
 import zipfile
@@ -20,7 +21,7 @@ from adaloc.localizer.predictor import RETIRED, Areas, Predictor
 from adaloc.localizer.preprocessing import CARRIED, Preprocessor
 from adaloc.localizer.radio_map import NEIGHBOURS, RadioMap
 from adaloc.projection import Projection
-from adaloc.scans import AccessPoints, Scans, positional_names, unnamed_columns
+from adaloc.scans import AccessPoints, Scans, positional_names
 
 FORMAT, VERSION = "adaloc model", 2
 HEADER = "model.json"
@@ -73,7 +74,7 @@ def _header(site: Predictor, settings: dict[str, Any]) -> dict[str, Any]:
         "lam": float(settings["lam"]),
         "keep_outliers": bool(settings["keep_outliers"]),
         "access_points": None if access_points.canonical is None else access_points.canonical.tolist(),
-        "unnamed_columns": unnamed_columns(access_points.names),
+        "columns_title": None if access_points.names is None else access_points.names.name,
         "storeys": site.storey_names.to_dict("list"),
         "rooms": site.room_names,
         "notes": site.notes,
@@ -114,13 +115,14 @@ def _require(condition: Any, what: str) -> None:
 
 
 def _arrays(archive: zipfile.ZipFile) -> dict[str, np.ndarray]:
-    arrays = {}
-    for name in archive.namelist():
-        if name.endswith(".npy"):
-            with archive.open(name) as member:
-                arrays[name.removesuffix(".npy")] = np.lib.format.read_array(member, allow_pickle=False)
-                _require(not member.read(1), name)  # reaching the end also checks the checksum
-    return arrays
+    """Each member is read whole, which checks its checksum, before NumPy sees it."""
+    return {
+        name.removesuffix(".npy"): np.lib.format.read_array(
+            io.BytesIO(archive.read(name)), allow_pickle=False
+        )
+        for name in archive.namelist()
+        if name.endswith(".npy")
+    }
 
 
 def _from_version_1(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
@@ -132,6 +134,7 @@ def _from_version_1(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> No
     odds = np.zeros(1 + len(CONDITIONS))
     odds[:2] = slope, np.mean(logit(hit) - slope * logit(said))
     errors, names = arrays["site.place_errors"], header["access_points"]
+    unnamed = positional_names(len(names or ()))
     arrays |= {
         "site.weights": np.pad(arrays["site.weights"], ((0, len(CONDITIONS) - 2), (0, 0))),
         "site.place_rooms": np.full(len(errors), -1, np.int64),
@@ -147,7 +150,7 @@ def _from_version_1(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> No
         "radio_map.least_neighbours": NEIGHBOURS,
         "site.error": np.nanmean(errors),
         "keep_outliers": False,
-        "unnamed_columns": len(names) if names and names == positional_names(len(names)).tolist() else None,
+        "columns_title": unnamed.name if names == unnamed.tolist() else None,
         "rooms": [],
         "notes": [],
     }
@@ -200,8 +203,7 @@ def _unpack(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Predictor:
     names, count = header["access_points"], len(parts["preprocessor"]["columns"])
     _require(names is None or len(names) == count, "access points")
     if names is not None:
-        width = header["unnamed_columns"]
-        names = pd.Index(names, name=width and positional_names(min(width, count * 1000)).name)
+        names = pd.Index(names, name=header["columns_title"])
     site = Predictor(
         preprocessor=Preprocessor(
             AccessPoints(Scans(csr_array((0, count)), names, None)), **parts["preprocessor"]

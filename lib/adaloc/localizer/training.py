@@ -18,9 +18,9 @@ from adaloc.survey import far_outside
 class Training(NamedTuple):
     """The scans that hear something, as `levels` with `labels` and `copies`; and the `silent` ones' labels.
 
-    The labels are numbers: x, y, z, time in s, weight; and storey, room, device, walk, period, visit, place
-    and fingerprint, counted from 0, or −1 if not given. `storey_names` has each storey's building and floor. A room without
-    coordinates is a storey of its own, with `placed` False, whose scans all lie at the origin.
+    The labels are numbers: x, y, z, time in s and weight; and storey, room, device, walk, period, visit,
+    place, donor and fingerprint, counted from 0, or −1 for none. `storey_names` has each storey's building
+    and floor. A room without coordinates is a storey of its own, not `placed`, with all scans at the origin.
     """
 
     preprocessor: Preprocessor
@@ -97,6 +97,21 @@ def _row_order(levels: csr_array, labels: pd.DataFrame) -> np.ndarray:
     return np.lexsort((signature, *keys))
 
 
+def _grouped(levels: csr_array, labels: pd.DataFrame) -> tuple[pd.DataFrame, csr_array]:
+    """The labels with visit, fingerprint and weight, and the near-copies. A scan goes with its donor."""
+    copies = find_copies(levels)
+    visits = find_visits(labels, copies)
+    latest = labels.groupby("place")["period"].idxmin()
+    takers = np.flatnonzero(labels["donor"].isin(latest.index))
+    donors = latest[labels["donor"][takers]].to_numpy()
+    visits[takers] = visits[donors]
+    borrowed = csr_array((np.ones(len(takers), bool), (donors, takers)), shape=copies.shape)
+    labels = labels.assign(place=np.unique(labels["place"], return_inverse=True)[1], visit=visits)
+    return labels.assign(
+        fingerprint=group_scans(levels, labels), weight=scan_weights(labels)
+    ), copies + borrowed
+
+
 def prepare(scans: Scans, given: pd.DataFrame, keep_outliers: bool = False) -> Training:
     """A checked survey, in an order that depends on its content alone."""
     given = given.reindex(columns=["x", "y", "z", "building", "floor", "room", "device", "walk", "time"])
@@ -116,7 +131,7 @@ def prepare(scans: Scans, given: pd.DataFrame, keep_outliers: bool = False) -> T
         notes.append(f"Ignored as carried along, being strong everywhere: {listed(names[carried[ranks]])}.")
     levels, _ = move_columns(levels, np.where(carried, -1, np.arange(len(ranks))), len(ranks))
     labels["period"] = find_periods(labels["time"].to_numpy())
-    levels, changed = update(levels, labels)
+    levels, changed, labels["donor"] = update(levels, labels)
     if changed.any():
         notes.append(
             f"Newer scans replace old readings of {changed.sum():,} access points that came, went or moved."
@@ -139,10 +154,7 @@ def prepare(scans: Scans, given: pd.DataFrame, keep_outliers: bool = False) -> T
         for table in (silent, labels)
     )
 
-    copies = find_copies(levels)
-    labels["place"] = np.unique(labels["place"], return_inverse=True)[1]
-    labels["visit"] = find_visits(labels, copies)
-    labels["fingerprint"], labels["weight"] = group_scans(levels, labels), scan_weights(labels)
+    labels, copies = _grouped(levels, labels)
     preprocessor = Preprocessor(access_points, columns[ranks], zero_dbm, peaks=levels.max(axis=0).toarray())
     room_names = pd.factorize(given["room"].to_numpy(), sort=True)[1].tolist()
     return Training(preprocessor, storey_names, room_names, levels, labels, copies, silent, notes)

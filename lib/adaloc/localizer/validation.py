@@ -90,6 +90,7 @@ def _sample(training: Training, radio_map: RadioMap) -> tuple[csr_array, np.ndar
     rng, labels = np.random.default_rng(0), training.labels
     count = max(SAMPLES, SAMPLES_A_STOREY * training.storey_names["placed"].sum())
     shuffled = np.argsort(rng.exponential(size=len(labels)) / labels["weight"].to_numpy())
+    shuffled = shuffled[labels["donor"].to_numpy()[shuffled] < 0]  # the others are partly made up
     parts, rows = [], []
     for kind, share in zip(Kind, SHARES, strict=True):
         own = shuffled[: int(share * count)]
