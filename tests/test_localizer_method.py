@@ -11,6 +11,7 @@ import adaloc
 from adaloc.localizer import calibration, features, validation
 from adaloc.localizer.areas import _steady_choice
 from adaloc.localizer.belief import Belief, believe, conditions_of, estimate
+from adaloc.localizer.changes import find_periods
 from adaloc.localizer.radio_map import RadioMap, build_map
 from adaloc.localizer.training import prepare
 from adaloc.localizer.validation import Kind
@@ -151,7 +152,7 @@ def test_a_sure_belief_lands_on_its_place_and_a_split_one_between():
     radio_map = RadioMap(np.array([[0.0, 0, 0], [6, 0, 0]]), np.array([0, 0]), 6.0, *[None] * 5)
     belief = Belief(np.array([[0, 1]] * 2), np.array([[0.95, 0.05], [0.6, 0.4]], np.float32))
     sure, split = estimate(belief, radio_map, np.zeros(1, np.int64)).points[:, 0]
-    assert sure < 0.05 and 2 < split < 3
+    assert sure < 0.05 and 1.5 < split < 3
 
 
 def test_the_radius_is_the_conformal_quantile():
@@ -171,7 +172,7 @@ def test_widening_and_odds_recover_known_models():
 
 
 def test_floors_that_differ_clearly_need_less_doubt():
-    clear, alike = (np.array([[1, strangeness, 0, 0, 0, 0]]) for strangeness in (0.7, 0.1))
+    clear, alike = (np.array([[1, strangeness, 0, 0, 0, 0, 0]]) for strangeness in (0.7, 0.1))
     assert clear @ calibration.relieved(clear) == pytest.approx(0)
     assert calibration.relieved(alike)[0] > calibration.UNSURVEYED[0]
 
@@ -180,3 +181,8 @@ def test_a_hair_of_acs_does_not_change_the_granularity():
     counts = np.array([3, 5, 8, 12, 18, 28])
     for scores in ([0.8, 1.0, 0.995, 0.99, 0.9, 0.8], [0.8, 0.99, 0.995, 1.0, 0.9, 0.8]):
         assert counts[_steady_choice(np.array(scores), counts)] == 8
+
+
+def test_a_day_of_surveying_is_one_period_wherever_the_clock_starts():
+    hours = np.repeat([15, 16, 24 * 30 + 14, 24 * 30 + 17, np.nan], 40)
+    assert find_periods(3600 * (hours - 15)).tolist() == [1] * 80 + [0] * 80 + [2] * 40

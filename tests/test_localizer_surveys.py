@@ -224,3 +224,10 @@ def test_clearly_beaten_areas_retire_and_their_numbers_are_not_reused(floor):
     assert not set(retired) & set().union(*found.areas)
     with pytest.raises(InputError, match="keep must be"):
         Localizer().fit(train.rss, train.labels, keep="site.adaloc")
+
+
+def test_drift_in_large_rooms_without_coordinates(floor, swap):
+    train, test, _ = floor
+    model = Localizer().fit(train.rss, pd.DataFrame({"room": train.labels.x // 42}))
+    assert (model.drift(test.rss.reindex([*test.rss.index, -1])).status == "same").all()
+    assert model.drift(test.rss.rename(columns=swap)).attrs["survey_due"]

@@ -76,7 +76,7 @@ def usual_weights(sites):
 
 def unsurveyed_odds(surveyed, unsurveyed):
     """Logistic regression on the conditions, its intercept then set for FALSE_ALARMS."""
-    used = ~np.isin(CONDITIONS, ["always", "lead"])
+    used = ~np.isin(CONDITIONS, ["always", "closeness", "lead"])
     groups = [[pairs[0][1] for _, pairs in sites] for sites in (surveyed, unsurveyed)]
     odd = [conditions for _, (_, (_, conditions)) in surveyed]
     parts = [(part, 0, 1 / len(surveyed)) for part in groups[0]] + [(np.vstack(odd), 0, ODD_SAMPLES)]

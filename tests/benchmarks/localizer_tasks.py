@@ -49,10 +49,10 @@ def bare(survey):
     return Survey(survey.scans, survey.labels[["x", "y", "z", "floor", "building"]])
 
 
-def spot_in_each_room(seed):
+def spot_in_each_room(seed, length, noise):
     """Simulated: thirty noisy scans on each of a dozen spots, and users on those spots."""
-    spots = adaloc.simulate(scans=12, length=36, seed=seed)[0].take(np.repeat(np.arange(12), 40))
-    noisy = (spots.rss + np.random.default_rng(seed).normal(0, 3, spots.rss.shape)).round()
+    spots = adaloc.simulate(scans=12, length=length, seed=seed)[0].take(np.repeat(np.arange(12), 40))
+    noisy = (spots.rss + np.random.default_rng(seed).normal(0, noise, spots.rss.shape)).round()
     survey = bare(Survey(noisy.reset_index(drop=True), spots.labels.reset_index(drop=True)))
     return held_out(survey, np.arange(len(survey)), 0.25)
 
@@ -96,7 +96,8 @@ def tasks():
 
     survey = training_split("DSI1")
     yield "DSI1, same spots", held_out(survey, np.arange(len(survey)))
-    yield "simulated, a spot in each room", spot_in_each_room(5)
+    yield "simulated, a spot in each room", spot_in_each_room(5, 36, 3)
+    yield "simulated, a spot in each small room", spot_in_each_room(6, 18, 5)
     walked = adaloc.simulate(scans=900, walks=30, seed=6)[0]
     yield "simulated, other walks", held_out(walked, walked.labels["walk"], 0.4)
     office = adaloc.simulate(scans=900, floors=2, length=48, seed=7)[0]

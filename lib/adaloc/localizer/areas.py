@@ -1,6 +1,8 @@
 """Each storey's areas: ACS picks a segmentation, and an earlier model's areas stay unless clearly beaten."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -133,11 +135,28 @@ def _heirs(kept: list[shapely.Geometry], fresh: list[shapely.Geometry]) -> np.nd
     return np.where(overlap.max(axis=1) >= SAME_GROUND, overlap.argmax(axis=1), -1)
 
 
-def _storey_keys(names: pd.DataFrame, storeys: np.ndarray, rooms: list) -> list[tuple]:
+def _carried_over(
+    kept: list[shapely.Geometry],
+    fresh: list[shapely.Geometry],
+    score: Callable[[list], np.ndarray],
+    lam: float,
+) -> tuple[list[shapely.Geometry], np.ndarray]:
+    """A storey's areas after a refit, and for each the index of the kept one that it continues, or −1."""
+    extended, ground = _extended(kept, fresh), shapely.area(fresh).sum()
+    fresh_acs, kept_acs = (
+        acs(score(areas), shapely.area(areas), total_area=ground, lam=lam) for areas in (fresh, extended)
+    )
+    if fresh_acs > CLEARLY_BETTER * kept_acs:
+        return fresh, _heirs(kept, fresh)
+    indices = np.arange(len(extended))
+    return extended, np.where(indices < len(kept), indices, -1)
+
+
+def _storey_keys(names: pd.DataFrame, storeys: Any, rooms: Any, room_names: list) -> list[tuple]:
     """What makes a storey the same one in another fit: building, floor, and a room without positions."""
-    room_of = dict(zip(storeys.tolist(), rooms, strict=True))
+    room_of = dict(zip(storeys, rooms, strict=True))
     return [
-        (building, floor, None if placed else room_of[storey])
+        (building, floor, None if placed else room_names[room_of[storey]])
         for storey, (building, floor, placed) in enumerate(names.itertuples(index=False))
     ]
 
@@ -151,42 +170,27 @@ def find_areas(
     earlier: dict[tuple, np.ndarray] = {}
     if keep:
         table = [(shapely.Polygon(), RETIRED, 0.0)] * len(keep.areas.polygons)
-        keys = _storey_keys(
-            keep.storey_names, keep.radio_map.storeys, list(keep.named_rooms(keep.place_rooms))
-        )
+        keys = _storey_keys(keep.storey_names, keep.radio_map.storeys, keep.place_rooms, keep.room_names)
         earlier = {key: np.flatnonzero(keep.areas.storeys == storey) for storey, key in enumerate(keys)}
-    rooms = [[*training.room_names, None][room] for room in training.labels["room"]]
-    for storey, key in enumerate(
-        _storey_keys(training.storey_names, training.labels["storey"].to_numpy(), rooms)
-    ):
-        involved = (outcomes.true_storeys == storey) | (outcomes.guessed_storeys == storey)
-        own, numbers = outcomes.take(involved), earlier.get(key, np.empty(0, int))
-        if not training.storey_names["placed"][storey]:
-            only = np.zeros(involved.sum(), int)
-            polygons, f1 = (
-                [shapely.Polygon()],
-                _f1(own._replace(on_spot=only > 0), storey, only, only, np.zeros(1)),
-            )
-        else:
+    names, labels = training.storey_names, training.labels
+    for storey, key in enumerate(_storey_keys(names, labels["storey"], labels["room"], training.room_names)):
+        own = outcomes.take((outcomes.true_storeys == storey) | (outcomes.guessed_storeys == storey))
+        numbers, heirs = earlier.get(key, np.empty(0, int)), np.zeros(1, int)
+        if names["placed"][storey]:
+            score = partial(_scored, radio_map=radio_map, storey=storey, outcomes=own)
             polygons = _fresh(training, radio_map, storey, plans[storey], own, lam)
-            f1 = _scored(polygons, radio_map, storey, own)
+            heirs = np.full(len(polygons), -1)
             if keep and len(numbers):
-                kept = list(keep.areas.polygons[numbers])
-                extended = _extended(kept, polygons)
-                kept_f1 = _scored(extended, radio_map, storey, own)
-                fresh_acs, kept_acs = (
-                    acs(scores, shapely.area(areas), total_area=shapely.area(polygons).sum(), lam=lam)
-                    for scores, areas in ((f1, polygons), (kept_f1, extended))
-                )
-                if fresh_acs > CLEARLY_BETTER * kept_acs:
-                    numbers = np.append(numbers, -1)[_heirs(kept, polygons)]
-                else:
-                    polygons, f1 = extended, kept_f1
-        for index, area in enumerate(zip(polygons, [storey] * len(f1), f1, strict=True)):
-            if index < len(numbers) and numbers[index] >= 0:
-                table[numbers[index]] = area
+                polygons, heirs = _carried_over(list(keep.areas.polygons[numbers]), polygons, score, lam)
+            f1 = score(polygons)
+        else:
+            here = own.true_storeys == storey, own.guessed_storeys == storey
+            polygons, f1 = [shapely.Polygon()], np.array([f1_score(*here) if here[0].any() else 0.0])
+        for polygon, number, own_f1 in zip(polygons, np.append(numbers, -1)[heirs], f1, strict=True):
+            if number >= 0:
+                table[number] = polygon, storey, own_f1
             else:
-                table.append(area)
+                table.append((polygon, storey, own_f1))
     polygons, storeys, scores = zip(*table, strict=True)
     return Areas(np.array(polygons, object), np.array(storeys), np.array(scores))
 
@@ -194,11 +198,7 @@ def find_areas(
 def area_changes(before: Areas, after: Areas) -> str:
     """A sentence on which areas stayed, came and went."""
     count = len(before.storeys)
-    stayed, lived = after.storeys[:count] != RETIRED, before.storeys != RETIRED
-    parts = [f"Areas kept: {stayed.sum()}"]
-    for word, numbers in (
-        ("new", np.arange(count, len(after.storeys))),
-        ("retired", np.flatnonzero(lived & ~stayed)),
-    ):
-        parts.append(f"{word}: {listed(numbers, 30) or 'none'}")
-    return "; ".join(parts) + "."
+    stayed = after.storeys[:count] != RETIRED
+    new, retired = np.arange(count, len(after.storeys)), np.flatnonzero((before.storeys != RETIRED) & ~stayed)
+    came, went = (listed(numbers, 30) or "none" for numbers in (new, retired))
+    return f"Areas kept: {stayed.sum()}; new: {came}; retired: {went}."

@@ -3,16 +3,18 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from adaloc.compiled import kernel
 from adaloc.localizer.features import Evidence
 from adaloc.localizer.radio_map import RadioMap
 
 STOREY_HEIGHT = 4.0  # m; the least that a wrong storey costs, so that it counts in surveys without z
-CONDITION_RANGES = np.array([(1, 1), (-0.8, 0.8), (0, 1), (0, 3), (-1, 2.5), (-1, 1)]).T
+CONDITION_RANGES = np.array([(1, 1), (-0.8, 0.8), (0, 1), (0, 1), (0, 3), (-1, 2.5), (-1, 1)]).T
 MISMATCH_FLOOR = 0.05
+CLOSE = (-0.2, -0.5)  # the strangeness at which closeness starts, and is full
 SOFTNESS = 1.5  # spacings, within which the median turns into the mean
-SURE = 2 / 3  # a place with more belief than this draws the point onto itself
+SURE = (0.4, 0.7)  # as one place's belief rises between these, it draws the point onto itself
 
 
 class Belief(NamedTuple):
@@ -20,6 +22,12 @@ class Belief(NamedTuple):
 
     places: np.ndarray
     probabilities: np.ndarray
+
+    def by_region(self, place_regions: np.ndarray, regions: int) -> csr_array:
+        """Scans × areas, rooms or other groups of places: the probability of each."""
+        starts = np.arange(len(self.places) + 1) * self.places.shape[1]
+        cells = (self.probabilities.ravel(), place_regions[self.places].ravel(), starts)
+        return csr_array(cells, shape=(len(self.places), regions))
 
 
 class Estimate(NamedTuple):
@@ -33,7 +41,8 @@ class Estimate(NamedTuple):
 def conditions_of(evidence: Evidence, usual_mismatch: float) -> np.ndarray:
     """Scans × CONDITIONS, each within the range that cross-validation covers."""
     strangeness = np.log((evidence.mismatch + MISMATCH_FLOOR) / (usual_mismatch + MISMATCH_FLOOR))
-    table = np.column_stack([np.ones(len(strangeness)), strangeness, evidence.conditions])
+    closeness = (strangeness - CLOSE[0]) / (CLOSE[1] - CLOSE[0])
+    table = np.column_stack([np.ones(len(strangeness)), strangeness, closeness, evidence.conditions])
     return table.clip(*CONDITION_RANGES).astype(np.float32)
 
 
@@ -85,8 +94,9 @@ def _estimate(
             # Neighbours on another floor still say where in the building the scan is.
             weights[i] = chances[i] * (buildings[storeys[places[i]]] == buildings[storey])
             height += chances[i] * (storeys[places[i]] == storey) * offsets[2, i] / votes[storey]
-        doubt = 1 - (chances * (places == places[np.argmax(chances)])).sum()
-        x, y = _median(offsets[0], offsets[1], weights, soft * min(1, max(doubt, 0.01) / (1 - SURE)) ** 2)
+        top = (chances * (places == places[np.argmax(chances)])).sum()
+        doubt = min(1, max((SURE[1] - top) / (SURE[1] - SURE[0]), 0.001))
+        x, y = _median(offsets[0], offsets[1], weights, soft * doubt)
         for i in range(count):
             climb = STOREY_HEIGHT * (storeys[places[i]] != storey)
             spreads[scan] += chances[i] * np.sqrt(

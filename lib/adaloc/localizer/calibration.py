@@ -4,9 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from adaloc.localizer.belief import Belief
 from adaloc.localizer.features import CONDITIONS
 
 LEVELS = np.linspace(0, 1, 1001)
@@ -20,14 +18,7 @@ NEW_DAY, HELD_OUT_SPOT = 1.05, 0.95
 CAUGHT, RELIEF_RANGE = 0.75, (-1, 8)  # the share of a held-out floor to doubt; log odds to spare for that
 REFUNDS = np.linspace(0, 1, 21)  # shifts of the log odds
 # The log odds, by CONDITIONS, that a scan is from ground that was never surveyed, such as another floor.
-UNSURVEYED = np.array([-3.63, 13.38, 0.0, -3.13, -2.39, 8.5])
-
-
-def region_chances(belief: Belief, place_regions: np.ndarray, regions: int) -> np.ndarray:
-    """Scans × areas, or rooms: the probability of each."""
-    starts = np.arange(len(belief.places) + 1) * belief.places.shape[1]
-    cells = (belief.probabilities.ravel(), place_regions[belief.places].ravel(), starts)
-    return csr_array(cells, shape=(len(belief.places), regions)).toarray()
+UNSURVEYED = np.array([-3.21, 10.42, 0.0, 0.0, -2.22, -1.27, 7.41])
 
 
 def _ranked(chances: np.ndarray, named: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

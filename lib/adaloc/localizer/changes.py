@@ -11,9 +11,8 @@ from adaloc.localizer.radio_map import REACH, averager, spread_out, strength, wi
 
 CARRIED_DBM, CARRIED_PLACES = -65.0, 4  # a carried access point is stronger than this, at so many places
 LEAST_FADE = 1.0  # the path-loss exponent; fixed access points have 2 to 4
-# Chance may explain this share of the difference between two unrelated access points: more where a change
-# would replace readings than where it is only reported. It always explains a tenth of the squared strength.
-UPDATE_TOLERANCE, DRIFT_TOLERANCE, LEAST_TOLERANCE = 0.6, 0.5, 0.1
+TOLERANCE = 0.6  # chance may explain this share of the difference between two unrelated access points,
+LEAST_TOLERANCE = 0.1  # and always this share of the squared strength
 LEAST_EXCESS = 1.0  # squared strength beyond that; a reading of −60 dBm has about 0.5
 FADED = 0.1  # with under this share of the squared strength on one side, an access point is new or gone
 DAY = 86400.0  # s
@@ -73,9 +72,12 @@ def find_carried(levels: csr_array, labels: pd.DataFrame, zero_dbm: float) -> np
 
 def find_periods(times: np.ndarray) -> np.ndarray:
     """Whole days joined into periods, 0 for the latest. A scan without a time counts as the oldest."""
-    _, day, counts = np.unique(
-        -(np.nan_to_num(times, nan=-np.inf).clip(-1e15) // DAY), return_inverse=True, return_counts=True
-    )
+    if np.isnan(times).all():
+        return np.zeros(len(times), int)
+    clock = np.unique(times[~np.isnan(times)] % DAY)
+    dawn = clock[np.argmax(np.diff(clock, prepend=clock[-1] - DAY))]  # the end of the quietest hours
+    days = np.nan_to_num((times - dawn + 0.5) // DAY, nan=-np.inf)
+    _, day, counts = np.unique(-days, return_inverse=True, return_counts=True)
     periods, period, gathered = np.zeros(len(counts), int), 0, 0
     for index, count in enumerate(counts):
         periods[index], gathered = period, gathered + count
@@ -96,9 +98,7 @@ def _change_points(levels: csr_array, labels: pd.DataFrame, periods: np.ndarray)
             csr_array((1 / count[cells[rows]], (cells[rows], rows)), shape=shape) @ strengths
             for rows, count in zip(sides, counts, strict=True)
         )
-        found = compare(
-            before, after, np.sqrt(counts[0] * counts[1] / (counts[0] + counts[1])), UPDATE_TOLERANCE
-        )
+        found = compare(before, after, np.sqrt(counts[0] * counts[1] / (counts[0] + counts[1])), TOLERANCE)
         # Some phones are deaf to a band: one that has never heard an access point cannot show it gone.
         witnessed = labels["device"].isin(labels["device"].iloc[sides[1]]).to_numpy() @ strengths > 0
         sizes, status = np.maximum(found.before, found.after), found.status

@@ -18,9 +18,9 @@ FEATURES = (
     "levels", "mean residual", "heard", "offset",
 )  # fmt: skip
 KRIGING, CROWD, LIKENESS, MAP_FIT = 0, 3, 5, 6  # where each group of FEATURES starts
-# What kind of scan it is: how unlike the survey, how far its best place leads, how few its readings are,
-# how unlikely they are where they fit best, and how many dB they are off there.
-CONDITIONS = ("always", "strangeness", "lead", "sparsity", "contradiction", "residual")
+# What kind of scan it is: how unlike the survey; how much more alike than a scan between the spots; how far
+# its best place leads; how few its readings are; how unlikely they are where they fit best, and how far off.
+CONDITIONS = ("always", "strangeness", "closeness", "lead", "sparsity", "contradiction", "residual")
 
 RIDGE = 0.025
 MISSED = 0.45  # what an access point counts for if the scan lacks it: phones often miss one that is there
@@ -251,7 +251,7 @@ def _weigh(
     shares, slots = np.zeros(neighbours.shape, f32), np.empty(access_points, np.int32)
     mismatch, conditions = (
         np.empty(len(neighbours), f32),
-        np.empty((len(neighbours), len(CONDITIONS) - 2), f32),
+        np.empty((len(neighbours), len(CONDITIONS) - 3), f32),
     )
     for scan in range(len(neighbours)):
         count, own = (neighbours[scan] >= 0).sum(), slice(starts[scan], starts[scan + 1])

@@ -87,7 +87,7 @@ def _area_confidence(
     belief: Belief, conditions: np.ndarray, outcomes: Outcomes, areas: Areas, place_areas: np.ndarray,
     ordinary: np.ndarray,
 ) -> dict[str, np.ndarray]:  # fmt: skip
-    chances, fair = calibration.region_chances(belief, place_areas, len(areas.f1)), outcomes.fair(place_areas)
+    chances, fair = belief.by_region(place_areas, len(areas.f1)).toarray(), outcomes.fair(place_areas)
     named = areas.locate(outcomes.guessed, outcomes.guessed_storeys)
     true = areas.locate(outcomes.true, outcomes.true_storeys)
     depths = calibration.area_depths(chances, named, true)[fair & ordinary]

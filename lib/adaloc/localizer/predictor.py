@@ -12,19 +12,18 @@ from scipy.sparse import csr_array
 from adaloc.errors import InputError
 from adaloc.labels import predictions
 from adaloc.localizer.belief import Belief, believe, conditions_of, estimate
-from adaloc.localizer.calibration import Calibration, confidences, region_chances
-from adaloc.localizer.changes import DRIFT_TOLERANCE, Comparison, compare
+from adaloc.localizer.calibration import Calibration, confidences
+from adaloc.localizer.drift import find_drift
 from adaloc.localizer.features import CONDITIONS, FEATURES, weigh
-from adaloc.localizer.preprocessing import UNHEARD, Preprocessor, as_levels
-from adaloc.localizer.radio_map import RadioMap, averager, strength, with_values
+from adaloc.localizer.preprocessing import Preprocessor
+from adaloc.localizer.radio_map import RadioMap, averager
 from adaloc.methods.areas import locate
 from adaloc.projection import Projection, with_degrees
-from adaloc.scans import as_scans, canonical_name, move_columns
+from adaloc.scans import as_scans
 
 BATCH = 4096  # scans at a time, which bounds memory
+ROOM_SCANS = 8  # that stand for a scan's corner of a room without coordinates
 RETIRED = -1  # the storey of an area that is no more
-DRIFT_SCANS = 1000  # compared with the map, evenly drawn from those given
-DUE_SHARE = 0.15  # of the squared strength; with more from changed access points, a new survey is due
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +53,7 @@ def likeliest_rooms(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The room with the most belief on each scan's storey, −1 for unnamed ground, and that belief."""
     there = belief.probabilities * (radio_map.storeys[belief.places] == storeys[:, None])
-    chances = region_chances(Belief(belief.places, there), place_rooms + 1, place_rooms.max() + 2)
+    chances = Belief(belief.places, there).by_region(place_rooms + 1, place_rooms.max() + 2).toarray()
     return chances.argmax(axis=1) - 1, chances.max(axis=1)
 
 
@@ -99,13 +98,10 @@ class Predictor:
         conditions = np.tile(np.eye(len(CONDITIONS), dtype=np.float32)[0], (len(hears), 1))
         if hears.any():
             levels = levels if hears.all() else levels[hears]
-            evidence = weigh(
-                self.radio_map, levels, self.radio_map.neighbours(*self.radio_map.nearest(levels))
-            )
-            conditions[hears], mismatch[hears] = (
-                conditions_of(evidence, self.usual_mismatch),
-                evidence.mismatch,
-            )
+            neighbours = self.radio_map.neighbours(*self.radio_map.nearest(levels))
+            evidence = weigh(self.radio_map, levels, neighbours)
+            conditions[hears] = conditions_of(evidence, self.usual_mismatch)
+            mismatch[hears] = evidence.mismatch
             places[hears], chances[hears] = believe(evidence, self.weights, conditions[hears])
         return Belief(places, chances), conditions, mismatch
 
@@ -140,7 +136,7 @@ class Predictor:
         belief, conditions, mismatch = self.believe(levels)
         storeys, points, spreads = estimate(belief, self.radio_map, self._storeys["number"])
         named, calibration = self.areas.locate(points, storeys), self.calibration
-        chances = region_chances(belief, self.place_areas, len(self.areas.polygons))
+        chances = belief.by_region(self.place_areas, len(self.areas.polygons)).toarray()
         chance = chances[np.arange(len(named)), named]
         if_placed = np.where(self._storeys["placed"][storeys], 1, np.nan)
         columns = {
@@ -171,49 +167,17 @@ class Predictor:
 
     def drift(self, rss: Any) -> pd.DataFrame:
         """See `Localizer.drift`."""
-        scans = as_scans(rss)
-        targets, columns = self.preprocessor.targets(scans), self.preprocessor.columns
-        heard = np.bincount(scans.dbm.indices, minlength=len(targets))
-        sample = scans.take(np.flatnonzero(scans.heard)[:: 1 + len(scans) // DRIFT_SCANS])
-        levels = self.preprocessor.read(sample).levels
-        found = self._compared(levels, np.zeros(levels.shape[1], bool))
-        if (suspects := found.status != "same").any():  # they misplace the scans that judge the others
-            found = self._compared(levels, suspects)
+        return find_drift(as_scans(rss), self.preprocessor, self.radio_map, self._ground)
 
-        known = self.preprocessor.access_points.canonical
-        names = np.arange(len(columns)) if known is None else known
-        status = np.where(found.status == "new", "moved", found.status)  # it was mapped, but elsewhere
-        counts = np.bincount(targets[targets >= 0], heard[targets >= 0], len(status)).astype(int)
-        mapped = pd.DataFrame({"status": status, "scans": counts}).iloc[columns[columns >= 0]]
-        own = names if scans.names is None or known is None else scans.names.map(canonical_name)
-        is_new = (targets == UNHEARD) & (heard > 0)
-        new = pd.DataFrame({"status": "new", "scans": heard[is_new]}, index=own[is_new])
-        table = (
-            pd.concat([mapped.set_axis(names[columns >= 0]), new]).sort_index().rename_axis("access_point")
-        )
-
-        unmapped = as_levels(sample.dbm, self.preprocessor.zero_dbm).data[is_new[sample.dbm.indices]]
-        novel, sizes = float((strength(unmapped) ** 2).sum()), np.maximum(found.before, found.after)
-        share = (sizes[status != "same"].sum() + novel) / max(sizes.sum() + novel, 1e-9)
-        table.attrs = {"changed_share": float(share), "survey_due": bool(share > DUE_SHARE)}
-        return table
-
-    def _compared(self, levels: csr_array, ignored: np.ndarray) -> Comparison:
-        """What the map holds where the scans are believed to be, against what they heard."""
-        trusted, _ = move_columns(levels, np.where(ignored, -1, np.arange(len(ignored))), len(ignored))
-        belief, radio_map = self.believe(trusted)[0], self.radio_map
-        starts = np.arange(levels.shape[0] + 1) * belief.places.shape[1]
-        cells = (belief.probabilities.ravel(), belief.places.ravel(), starts)
-        where = csr_array(cells, shape=(levels.shape[0], len(radio_map.positions)))
-        expected = (
-            where @ averager(radio_map.places) @ (radio_map.strength_table() / radio_map.importance).tocsr()
-        )
-        return compare(
-            expected,
-            with_values(levels, strength(levels.data)),
-            1.0 * (np.diff(trusted.indptr) > 0),
-            DRIFT_TOLERANCE,
-        )
+    def _ground(self, levels: csr_array) -> csr_array:
+        """Scans × fingerprints: each one's share in what the map holds where the scan is believed to be."""
+        radio_map, places = self.radio_map, np.arange(len(self.place_areas))
+        if self.storey_names["placed"].all() or not levels.nnz:
+            return self.believe(levels)[0].by_region(places, len(places)) @ averager(radio_map.places)
+        # A room's mean says little about its corners: take the most similar scans instead.
+        rows = radio_map.nearest(levels, ROOM_SCANS)[0]
+        evenly = Belief(rows, np.full(rows.shape, 1 / rows.shape[1]))
+        return evenly.by_region(np.arange(len(radio_map.places)), len(radio_map.places))
 
 
 def _blank(columns: dict[str, np.ndarray], unknown: np.ndarray) -> None:

@@ -35,9 +35,8 @@ class Training(NamedTuple):
 
 def listed(names: Any, most: int = 5) -> str:
     """The first few names, for a note."""
-    return ", ".join(map(str, names[:most])) + (
-        f" and {len(names) - most:,} more" if len(names) > most else ""
-    )
+    shown = ", ".join(map(str, names[:most]))
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
 
 
 def _usable(scans: Scans, labels: pd.DataFrame, keep_outliers: bool) -> tuple[np.ndarray, list[str]]:
@@ -77,7 +76,7 @@ def _seconds(times: pd.Series) -> pd.Series:
         times = pd.to_datetime(times, utc=True, format="ISO8601")
     except (TypeError, ValueError):
         raise InputError(
-            f"Expected times as datetimes, seconds or text like 2024-01-15 10:00; "
+            "Expected times as datetimes, seconds or text like 2024-01-15 10:00; "
             f"found {listed(times.to_numpy(), 2)}. adaloc.read_survey reads other spellings."
         ) from None
     return (times - times.min()).dt.total_seconds()
@@ -107,9 +106,8 @@ def _grouped(levels: csr_array, labels: pd.DataFrame) -> tuple[pd.DataFrame, csr
     visits[takers] = visits[donors]
     borrowed = csr_array((np.ones(len(takers), bool), (donors, takers)), shape=copies.shape)
     labels = labels.assign(place=np.unique(labels["place"], return_inverse=True)[1], visit=visits)
-    return labels.assign(
-        fingerprint=group_scans(levels, labels), weight=scan_weights(labels)
-    ), copies + borrowed
+    labels["fingerprint"], labels["weight"] = group_scans(levels, labels), scan_weights(labels)
+    return labels, copies + borrowed
 
 
 def prepare(scans: Scans, given: pd.DataFrame, keep_outliers: bool = False) -> Training:
@@ -140,11 +138,8 @@ def prepare(scans: Scans, given: pd.DataFrame, keep_outliers: bool = False) -> T
     mapped = np.bincount(levels.indices, minlength=len(ranks)) > 0
     columns = np.select([carried, mapped], [CARRIED, mapped.cumsum() - 1], UNHEARD)
     hears = np.diff(levels.indptr) > 0
-    levels, silent, labels = (
-        move_columns(levels[hears], columns, mapped.sum())[0],
-        labels[~hears],
-        labels[hears],
-    )
+    levels, _ = move_columns(levels[hears], columns, mapped.sum())
+    silent, labels = labels[~hears], labels[hears]
     storeys, firsts = np.unique(labels["storey"], return_index=True)
     storey_names = given.loc[labels.index[firsts], ["building", "floor"]].reset_index(drop=True)
     storey_names["placed"] = labels["placed"].to_numpy()[firsts]

@@ -25,15 +25,16 @@ LOOK_ALIKES = 2  # then so many of a scan's most similar fingerprints are taken 
 
 # CONDITIONS × FEATURES: where the weights start, and stay on a small survey.
 USUAL_WEIGHTS = np.array([
-    [0.89, 1.75, 0.11, -1.73, 0.58, -0.54, 0.09, 1.09, -0.01, -0.39],
-    [-0.23, 0.62, 0.74, -0.71, -0.25, 1.4, 0.13, 0.33, -0.11, -0.66],
-    [1.11, -0.12, -0.44, 1.11, 0.17, 0.42, -0.14, -0.22, -0.16, -0.18],
-    [-0.55, 0.1, 0.08, 0.25, -0.6, 0.27, 0.06, -0.47, 0.18, 0.6],
-    [0.01, -0.0, 0.41, 0.01, 0.14, -0.02, -0.07, 0.25, 0.08, 0.13],
-    [-0.08, -0.67, -0.85, 0.4, 0.14, -0.18, 0.02, 0.35, 0.01, -0.38],
+    [0.91, 1.71, 0.0, -1.55, 0.53, -0.25, 0.08, 1.17, -0.03, -0.34],
+    [0.08, 0.5, 0.76, -0.74, -0.11, 1.41, -0.01, 0.33, -0.05, -0.52],
+    [0.29, 0.05, 0.05, 0.14, -0.0, 0.11, -0.19, 0.0, 0.03, -0.0],
+    [1.06, -0.1, -0.62, 1.26, -0.03, 0.23, -0.01, -0.61, -0.12, -0.33],
+    [-0.63, 0.14, 0.25, 0.17, -0.61, 0.02, 0.08, -0.39, 0.18, 0.56],
+    [-0.19, -0.02, 0.73, -0.07, -0.02, -0.34, -0.04, 0.28, 0.09, 0.14],
+    [0.24, -0.76, -0.99, 0.79, 0.26, 0.14, -0.02, 0.39, -0.01, -0.3],
 ])  # fmt: skip
 WEIGHT_SAMPLES = 2000
-PULL, LEAD_PULL, ENOUGH_PLACES = 0.003, 0.0003, 200  # towards USUAL_WEIGHTS; with fewer places it grows
+PULL, SPOT_PULL, ENOUGH_PLACES = 0.003, 0.0001, 200  # towards USUAL_WEIGHTS; with fewer places it grows
 
 
 class Kind(IntEnum):
@@ -220,5 +221,5 @@ def learn_weights(radio_map: RadioMap, samples: Samples, conditions: np.ndarray)
     # Scans of one place repeat each other, so places count how much there is to learn from.
     places = max(len(radio_map.positions), len(radio_map.places) / PER_PLACE)
     pull = np.full((len(CONDITIONS), 1), PULL * max(1, ENOUGH_PLACES / places))
-    pull[CONDITIONS.index("lead")] = LEAD_PULL  # telling the spots apart takes only scans
+    pull[np.isin(CONDITIONS, ["closeness", "lead"])] = SPOT_PULL  # telling the spots apart takes only scans
     return minimized(score, USUAL_WEIGHTS, pull)
