@@ -7,8 +7,8 @@ from adaloc.folders import PACKAGE
 # Each part may import from the ones before it. Top-level modules come first, apart from the command line.
 ORDER = [
     "",
-    "readers",
     "methods",
+    "readers",
     "sources",
     "localizer",
     "experiments",
