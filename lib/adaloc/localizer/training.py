@@ -117,8 +117,9 @@ def prepare(scans: Scans, given: pd.DataFrame, keep_outliers: bool = False) -> T
     scans, given = scans.take(usable), given[usable].reset_index(drop=True)
     labels, access_points = _numbered(given), AccessPoints(scans)
     zero_dbm = float(scans.dbm.data.min() - 1)
-    ranks = _column_order(as_levels(scans.dbm, zero_dbm), labels, access_points.canonical)
-    levels, _ = move_columns(as_levels(scans.dbm, zero_dbm), ranks, len(ranks))
+    levels = as_levels(scans.dbm, zero_dbm)
+    ranks = _column_order(levels, labels, access_points.canonical)
+    levels, _ = move_columns(levels, ranks, len(ranks))
     order = _row_order(levels, labels)
     levels, labels = levels[order], labels.iloc[order]
 

@@ -86,7 +86,7 @@ def moved_access_points(levels: csr_array, rng: np.random.Generator) -> csr_arra
     return with_values(changed, changed.data.clip(*LEVEL_RANGE))
 
 
-def _sample(training: Training, radio_map: RadioMap) -> tuple[csr_array, np.ndarray, np.ndarray]:
+def _sample(training: Training) -> tuple[csr_array, np.ndarray, np.ndarray]:
     """Scans of every kind, with their rows in the survey and their kinds."""
     rng, labels = np.random.default_rng(0), training.labels
     count = max(SAMPLES, SAMPLES_A_STOREY * training.storey_names["placed"].sum())
@@ -160,7 +160,7 @@ def held_out(
 
 def cross_validate(training: Training, radio_map: RadioMap) -> Samples:
     """Weigh a sample of the survey's scans. One that would leave nothing to compare with keeps it all."""
-    levels, rows, kinds = _sample(training, radio_map)
+    levels, rows, kinds = _sample(training)
     near, distances = radio_map.nearest(levels, NEIGHBOURS + SPARE)
     lacking = held_out(training, radio_map, rows, kinds, near)
     lacking &= ~lacking.all(axis=1, keepdims=True)
