@@ -133,6 +133,19 @@ def test_learning_lowers_the_energy_score_and_its_gradient_is_right(walked):
     assert min(degraded) > 1.05 * plain
 
 
+def test_the_energy_score_equals_its_definition(walked):
+    _, training, radio_map = walked
+    evidence, truth, _ = validation.cross_validate(training, radio_map)
+    one = validation.Samples(features.Evidence(*(array[:1] for array in evidence)), truth[:1], np.zeros(1))
+    conditions = conditions_of(one.evidence, 0.2)
+    places, chances = (each[0] for each in believe(one.evidence, validation.USUAL_WEIGHTS, conditions))
+    metres = cdist(radio_map.positions[:, :2], radio_map.positions[:, :2])
+    errors = metres[truth[0], places]
+    expected = chances @ errors - chances @ metres[np.ix_(places, places)] @ chances / 2
+    found, _ = validation.energy_score(radio_map, one, conditions)(validation.USUAL_WEIGHTS)
+    assert found == pytest.approx(expected / max(errors[:3].mean(), radio_map.spacing), rel=1e-4)
+
+
 def test_one_radio_under_four_names_counts_half_each():
     rss = np.array([[-50.0] * 4 + [np.nan], [np.nan] * 4 + [-50.0]])
     assert sorted(mapped(rss, [[0, 0], [9, 0]])[1].importance) == pytest.approx([0.5] * 4 + [1])

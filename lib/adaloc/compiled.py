@@ -30,7 +30,7 @@ def kernel(function: Callable, **options: Any) -> Any:
 
 
 # May add up in any order, which lets a sum use vector instructions.
-summing_kernel = partial(kernel, fastmath={"reassoc"})
+summing_kernel = partial(kernel, fastmath={"reassoc", "contract"})
 
 
 def in_threads(job: Callable[[int, int], Result], rows: int, cost: int) -> list[Result]:

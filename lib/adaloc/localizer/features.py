@@ -2,6 +2,9 @@
 
 Everything is computed among the neighbours alone. So the cost does not grow with the site, and holding a
 fingerprint out of the neighbours holds it out of the model.
+
+The hottest loops add up four rows at a time, which is twice as fast. So their tables end in rows of zeros.
+Their indices are unsigned, which spares Numba a check for negative ones.
 """
 
 from typing import NamedTuple
@@ -31,6 +34,7 @@ FAINT_LEVEL = 8.0  # dB, expected of an access point that was never heard nearby
 OFFSET_PRIOR = 4.7  # imagined readings that shrink a phone's offset towards none
 NOISE, FREEDOM, GROSS_ERROR = 5.0, 4.0, 20.0  # of a reading: Student's t in dB, and the most that one counts
 FULL_SCAN, USUAL_LIKELIHOOD = 0.6, -1.2  # of the usual number of readings; and a reading's, as a logarithm
+VECTOR = 16  # rows are worked to a multiple of this, as whole vectors are faster than a ragged end
 FAR = 1e6  # a squared gap that nothing crosses
 
 
@@ -55,66 +59,74 @@ def _gather(fingerprints: tuple, rows: np.ndarray, heard: np.ndarray, slots: np.
     `slots` arrives as all −1, and leaves with each access point's row in the tables.
     """
     starts, columns, cells = fingerprints
-    used = 0
-    for column in heard:
-        slots[column] = used
-        used += 1
+    slots[heard] = np.arange(len(heard))
+    used, spare = len(heard), np.uint64(len(heard))  # a spare row of `readings` takes what the scan lacks
     for row in rows:
-        for cell in range(starts[row], starts[row + 1]):
-            if slots[columns[cell]] < 0:
-                slots[columns[cell]] = used
-                used += 1
-    strengths, readings = np.zeros((used, len(rows)), f32), np.zeros((len(heard), len(rows), 2), f32)
-    sizes = np.zeros((2, len(rows)), f32)
+        for column in columns[starts[row] : starts[row + 1]]:
+            slot = slots[np.uint32(column)]
+            slots[np.uint32(column)] = slot + (slot < 0) * (used + 1)
+            used += slot < 0
+    strengths = np.zeros((used + 1, len(rows)), f32)
+    readings = np.zeros((len(heard) + 1, len(rows) + 3, 2), f32)
+    sizes, scales = np.empty((2, len(rows)), f32), np.array([1, MISSED], f32)
     for i in range(len(rows)):
-        for cell in range(starts[rows[i]], starts[rows[i] + 1]):
-            slot, value = slots[columns[cell]], cells[cell, 0]
-            value *= f32(1 if slot < len(heard) else MISSED)
-            strengths[slot, i] = value
-            sizes[0, i] += value
-            sizes[1, i] += value * value
-            if slot < len(heard):
-                readings[slot, i, 0], readings[slot, i, 1] = cells[cell, 1], cells[cell, 2]
-    return strengths, sizes, readings
+        total, square = f32(0), f32(0)
+        for cell in range(np.uint64(starts[rows[i]]), np.uint64(starts[rows[i] + 1])):
+            slot = np.uint64(slots[np.uint32(columns[cell])])
+            strengths[slot, i] = value = cells[cell, 0] * scales[np.uint8(slot >= spare)]
+            total, square = total + value, square + value * value
+            readings[min(slot, spare), i, 0] = cells[cell, 1]
+            readings[min(slot, spare), i, 1] = cells[cell, 2]
+        sizes[0, i], sizes[1, i] = total, square
+    return strengths, sizes, readings[:-1]
 
 
 @summing_kernel
-def _distances(table: tuple, slots: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
-    """A blend of Sørensen and cosine distance from `values[slots]` to the first `count` neighbours."""
+def _distances(table: tuple, slots: np.ndarray, values: np.ndarray, out: np.ndarray, dot: np.ndarray) -> None:
+    """A blend of Sørensen and cosine distance from `values[slots]` to the first neighbours."""
     strengths, sizes = table
-    overlap, dot = np.zeros(count, f32), np.zeros(count, f32)
+    for j in range(len(out)):
+        out[j] = dot[j] = 0
     total, square = f32(0), f32(0)
-    for slot in slots:
-        value, others = values[slot], strengths[slot]
-        total += value
-        square += value * value
-        for j in range(count):
-            overlap[j] += min(value, others[j])
-            dot[j] += value * others[j]
-    for j in range(count):
-        sorensen = f32(1) - f32(2) * overlap[j] / (total + sizes[0, j])
+    for k in range(len(slots) // 4):
+        a, b, c, d = slots[4 * k], slots[4 * k + 1], slots[4 * k + 2], slots[4 * k + 3]
+        p, q, r, s = values[a], values[b], values[c], values[d]
+        total += p + q + r + s
+        square += p * p + q * q + r * r + s * s
+        for j in range(len(out)):
+            t, u, v, w = strengths[a, j], strengths[b, j], strengths[c, j], strengths[d, j]
+            out[j] += min(p, t) + min(q, u) + min(r, v) + min(s, w)
+            dot[j] += p * t + q * u + r * v + s * w
+    for j in range(len(out)):
+        sorensen = f32(1) - f32(2) * out[j] / (total + sizes[0, j])
         chord = np.sqrt(max(f32(1.0001) - dot[j] / np.sqrt(square * sizes[1, j]), f32(0)))
-        overlap[j] = f32(SORENSEN_SHARE) * sorensen + f32(1 - SORENSEN_SHARE) * chord
-    return overlap
+        out[j] = f32(SORENSEN_SHARE) * sorensen + f32(1 - SORENSEN_SHARE) * chord
 
 
 @summing_kernel
 def _solve(lower: np.ndarray, target: np.ndarray) -> None:
     """Overwrite `target` with the solution of a positive definite system, by Cholesky's method."""
-    for i in range(len(target)):
-        row = lower[i]
-        for j in range(i + 1):
-            other, rest = lower[j], row[j]
-            for k in range(j):
-                rest -= row[k] * other[k]
-            row[j] = rest / other[j] if j < i else np.sqrt(max(rest, f32(RIDGE)))
-        for k in range(i):
-            target[i] -= row[k] * target[k]
-        target[i] /= row[i]
-    for i in range(len(target) - 1, -1, -1):
-        target[i] /= lower[i, i]
-        for k in range(i):
-            target[k] -= lower[i, k] * target[i]
+    count = len(target)
+    for done in range(count):
+        i = max(count - 1 - done, 0)
+        row = lower[i, : (i | VECTOR - 1) + 1]
+        for four in range((done + 3) // 4):
+            k = i + 1 + 4 * four
+            p, q, r, s = lower[k, i], lower[k + 1, i], lower[k + 2, i], lower[k + 3, i]
+            for j in range(len(row)):
+                row[j] -= p * lower[k, j] + q * lower[k + 1, j] + r * lower[k + 2, j] + s * lower[k + 3, j]
+        root = np.sqrt(max(row[i], f32(RIDGE)))
+        scale, solved = f32(1) / root, target[i] / root
+        for j in range(len(row)):
+            row[j] *= scale
+        for j in range(i):
+            target[j] -= solved * row[j]
+        row[i], target[i] = root, solved
+    for i in range(count):
+        rest = target[i]
+        for j in range(i):
+            rest -= lower[i, j] * target[j]
+        target[i] = rest / lower[i, i]
 
 
 @kernel
@@ -123,15 +135,18 @@ def _kriging(
 ) -> np.ndarray:
     """Kernel ridge weights: the mix of neighbours that best explains the scan. Look-alikes share a vote."""
     starts, columns, _ = fingerprints
-    gram, weights = np.empty((len(rows), len(rows)), f32), np.empty(len(rows), f32)
+    gram, room = np.zeros((len(rows) + 3, len(rows)), f32), np.empty(len(rows), f32)
+    own = np.empty(len(table[0]) + 3, np.uint32)
     for i in range(len(rows)):
-        own = slots[columns[starts[rows[i]] : starts[rows[i] + 1]]]
-        # One triangle is enough, and whole vectors are faster than a ragged end.
-        distances = _distances(table, own, table[0][:, i], min(len(rows), (i | 31) + 1))
-        for j in range(len(distances)):
-            gram[i, j] = f32(1) / (f32(1) + distances[j])
-        gram[i, i] += f32(RIDGE)
-        weights[i] = f32(1) / (f32(1) + to_scan[i])
+        first, heard = starts[rows[i]], starts[rows[i] + 1] - starts[rows[i]]
+        for k in range(heard + 3):
+            own[k] = slots[np.uint32(columns[np.uint64(first + k)])] if k < heard else len(table[0]) - 1
+        row = gram[i, : (i | VECTOR - 1) + 1]  # one triangle is enough
+        _distances(table, own[: heard + 3], table[0][:, i], row, room)
+        for j in range(len(row)):
+            row[j] = f32(1) / (f32(1) + row[j])
+        row[i] += f32(RIDGE)
+    weights = f32(1) / (f32(1) + to_scan)
     _solve(gram, weights)
     return weights
 
@@ -148,10 +163,10 @@ def _squared_gaps(
         points[2, i] = storeys[places[i]] != storeys[places[0]] and storeys[places[i]] + 1
     x, y, storey = points[0], points[1], points[2]
     for i in range(len(places)):
-        row = gaps[i]
+        x_i, y_i, storey_i = x[i], y[i], storey[i]
         for j in range(len(places)):
-            dx, dy = x[i] - x[j], y[i] - y[j]
-            row[j] = min(dx * dx + dy * dy, f32(FAR)) if storey[i] == storey[j] else f32(FAR)
+            dx, dy, climb = x_i - x[j], y_i - y[j], (storey_i - storey[j]) * f32(FAR)
+            gaps[i, j] = min(dx * dx + dy * dy + climb * climb, f32(FAR))
     return gaps
 
 
@@ -171,7 +186,7 @@ def _spread(gaps: np.ndarray, values: np.ndarray, width: float, out: np.ndarray)
 def _smooth_map(gaps: np.ndarray, share: np.ndarray, readings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For the scan's access points × neighbours: the mean level around there, and the chance to hear it."""
     count = len(share)
-    fades, total = np.empty_like(gaps), np.zeros(count, f32)
+    fades, total = np.zeros((count + 3, count), f32), np.zeros(count, f32)
     for i in range(count):
         for j in range(count):
             fade = f32(1) / (f32(1) + gaps[i, j] * f32(MAP_WIDTH**-2))
@@ -180,12 +195,14 @@ def _smooth_map(gaps: np.ndarray, share: np.ndarray, readings: np.ndarray) -> tu
     means, chances = np.zeros((len(readings), count), f32), np.zeros((len(readings), count), f32)
     for a in range(len(readings)):
         mean, chance = means[a], chances[a]
-        for i in range(count):
-            level, heard, near = readings[a, i, 0], readings[a, i, 1], fades[i]
-            if heard:
-                for j in range(count):
-                    mean[j] += near[j] * level
-                    chance[j] += near[j] * heard
+        for four in range((count + 3) // 4):
+            i, own = 4 * four, readings[a]
+            p, q, r, s = own[i, 0], own[i + 1, 0], own[i + 2, 0], own[i + 3, 0]
+            e, f, g, h = own[i, 1], own[i + 1, 1], own[i + 2, 1], own[i + 3, 1]
+            for j in range(count if e + f + g + h else 0):
+                t, u, v, w = fades[i, j], fades[i + 1, j], fades[i + 2, j], fades[i + 3, j]
+                mean[j] += p * t + q * u + r * v + s * w
+                chance[j] += e * t + f * u + g * v + h * w
         for j in range(count):
             mean[j] = (mean[j] + f32(CHANCE_FLOOR * FAINT_LEVEL)) / (chance[j] + f32(CHANCE_FLOOR))
             chance[j] /= total[j]
@@ -249,17 +266,17 @@ def _weigh(
     positions, storeys, spacing, usual_count = ground
     features = np.zeros((len(neighbours), len(FEATURES), neighbours.shape[1]), f32)
     shares, slots = np.zeros(neighbours.shape, f32), np.empty(access_points, np.int32)
-    mismatch, conditions = (
-        np.empty(len(neighbours), f32),
-        np.empty((len(neighbours), len(CONDITIONS) - 3), f32),
-    )
+    mismatch = np.empty(len(neighbours), f32)
+    conditions = np.empty((len(neighbours), len(CONDITIONS) - 3), f32)
     for scan in range(len(neighbours)):
         count, own = (neighbours[scan] >= 0).sum(), slice(starts[scan], starts[scan + 1])
         rows, near, share = neighbours[scan, :count], places[scan, :count], shares[scan, :count]
         out = np.zeros((len(FEATURES), count), f32)
         slots[:] = -1
         table, sizes, readings = _gather(fingerprints, rows, columns[own], slots)
-        to_scan = _distances((table, sizes), slots[columns[own]], strengths[own], count)
+        to_scan, values = np.empty(count, f32), np.append(strengths[own], np.zeros(1, f32))
+        heard = np.minimum(np.arange(len(readings) + 3), len(readings)).astype(np.uint32)
+        _distances((table, sizes), heard, values, to_scan, np.empty(count, f32))
         weights = _kriging(fingerprints, (table, sizes), slots, rows, to_scan)
         gaps = _squared_gaps(positions, storeys, near, spacing)
         for i in range(count):

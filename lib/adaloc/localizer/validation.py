@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, vstack
 
+from adaloc.compiled import summing_kernel
 from adaloc.localizer.belief import STOREY_HEIGHT, believe
 from adaloc.localizer.calibration import minimized
 from adaloc.localizer.features import CONDITIONS, Evidence, weigh
@@ -34,6 +35,7 @@ USUAL_WEIGHTS = np.array([
     [0.24, -0.76, -0.99, 0.79, 0.26, 0.14, -0.02, 0.39, -0.01, -0.3],
 ])  # fmt: skip
 WEIGHT_SAMPLES = 2000
+NEGLIGIBLE = 1e-7  # a probability
 PULL, SPOT_PULL, ENOUGH_PLACES = 0.003, 0.0001, 200  # towards USUAL_WEIGHTS; with fewer places it grows
 
 
@@ -112,15 +114,32 @@ def _sample(training: Training) -> tuple[csr_array, np.ndarray, np.ndarray]:
     )
 
 
-def _distances(radio_map: RadioMap, these: np.ndarray, those: np.ndarray) -> np.ndarray:
-    """Scans × these × those places, in m."""
-    origin = radio_map.positions[these[:, :1], :2]
-    a, b = ((radio_map.positions[places, :2] - origin).astype(np.float32) for places in (these, those))
-    apart = radio_map.storeys[these][:, :, None] != radio_map.storeys[those][:, None]
-    squares = apart * np.float32(STOREY_HEIGHT**2)
-    for axis in range(2):
-        squares += (a[:, :, None, axis] - b[:, None, :, axis]) ** 2
-    return np.sqrt(squares, out=squares)
+def _offsets(radio_map: RadioMap, places: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """Scans × 3 × places: x and y from each scan's true place in m, and 0 or a number for another storey."""
+    east, north = (
+        radio_map.positions[places, axis] - radio_map.positions[truth, axis, None] for axis in (0, 1)
+    )
+    storeys = radio_map.storeys[places] - radio_map.storeys[truth, None]
+    return np.stack([east, north, storeys], axis=1, dtype=np.float32)
+
+
+def _lengths(offsets: np.ndarray) -> np.ndarray:
+    east, north, storeys = offsets.swapaxes(0, 1)
+    return np.sqrt(east**2 + north**2 + (storeys != 0) * np.float32(STOREY_HEIGHT**2))
+
+
+@summing_kernel
+def _expected_gaps(offsets: np.ndarray, chances: np.ndarray) -> np.ndarray:
+    """Scans × places: the mean distance to another place that is drawn from the belief."""
+    gaps = np.zeros_like(chances)
+    for scan in range(len(chances)):
+        own = offsets[scan]
+        for i in range(chances.shape[1]):
+            x, y, storey, chance = own[0, i], own[1, i], own[2, i], chances[scan, i]
+            for j in range(chances.shape[1] if chance > NEGLIGIBLE else 0):
+                climb = np.float32(STOREY_HEIGHT) * np.float32(own[2, j] != storey)
+                gaps[scan, j] += chance * np.sqrt((own[0, j] - x) ** 2 + (own[1, j] - y) ** 2 + climb**2)
+    return gaps
 
 
 def held_out(
@@ -139,10 +158,8 @@ def held_out(
         copy[:, : 1 + LOOK_ALIKES] = True
     visit = copy | looked_up(in_visit @ in_fingerprint, labels["visit"].to_numpy()[rows])
     truth = labels["place"].to_numpy()[rows, None]
-    here, gaps = (
-        radio_map.places[near] == truth,
-        _distances(radio_map, radio_map.places[near], truth)[:, :, 0],
-    )
+    here = radio_map.places[near] == truth
+    gaps = _lengths(_offsets(radio_map, radio_map.places[near], truth[:, 0]))
 
     between = visit | here
     around = ~here & (gaps < radio_map.reach)
@@ -195,14 +212,14 @@ def energy_score(
     Each kind of sample is measured against its own typical error.
     """
     evidence = samples.evidence
-    errors = _distances(radio_map, evidence.places, samples.places[:, None])[:, :, 0]
-    between = _distances(radio_map, evidence.places, evidence.places)
+    offsets = _offsets(radio_map, evidence.places, samples.places)
+    errors = _lengths(offsets)
     typical = pd.Series(errors[:, :3].mean(axis=1)).groupby(samples.kinds).transform("mean").to_numpy()
     scale = 1 / (len(errors) * np.maximum(typical, radio_map.spacing))
 
     def score(weights: np.ndarray) -> tuple[float, np.ndarray]:
         chances = believe(evidence, weights, conditions).probabilities
-        apart = (between @ chances[:, :, None])[:, :, 0]
+        apart = _expected_gaps(offsets, chances)
         slopes = errors - apart
         slopes = chances * (slopes - (chances * slopes).sum(axis=1, keepdims=True))
         gradient = (conditions.T * scale) @ np.einsum("sfn,sn->sf", evidence.features, slopes)
