@@ -148,7 +148,7 @@ def localizer_example() -> str:
 
 def localizer_accuracy() -> str:
     scores = _localizer_scores()
-    best = claims.published("k-NN").set_index("key")["published"].astype(float)
+    best = claims.best_known()
     columns = {
         **scores["mean_3d"].add_suffix(" (m)"),
         "Best known (m)": best.reindex(scores.index),

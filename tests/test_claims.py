@@ -8,7 +8,8 @@ from scipy import stats
 
 import adaloc
 from adaloc.experiments import claims, conclusions, laska, robustness
-from adaloc.experiments.findings import MALL, PUBLIC, TAMPERE, grows, leaders, margins
+from adaloc.experiments.findings import MALL, PUBLIC, TAMPERE
+from adaloc.experiments.statistics import grows, leaders, margins
 from adaloc.folders import SHIPPED
 
 

@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 import adaloc
 from adaloc.experiments import folds, klus, laska
 from adaloc.experiments.laska import protocol
-from adaloc.experiments.statistics import half_width, ranking
+from adaloc.experiments.statistics import half_width, margins
 
 
 @pytest.fixture(scope="module")
@@ -107,7 +107,20 @@ def test_intervals_are_students_and_noise_is_told_from_a_real_gap():
         [range(3), range(400), list("abc")], names=["seed", "scan", "model"]
     ).to_frame(index=False)
     table["score"] = np.random.default_rng(0).normal(table["model"] == "a", 1)
-    assert ranking(table, list("abc"), ["scan"], "score")["within_noise"].tolist() == [False, True]
+    pairs = margins(table, "score", ["scan"]).set_index(["first", "second"])
+    assert (pairs["lead"].abs() <= pairs["ci"])[[("a", "b"), ("b", "c")]].tolist() == [False, True]
+
+
+def test_the_ranking_follows_the_given_order_and_skips_absent_models():
+    scans = pd.DataFrame({"seed": 0, "segmentation": "broad", "scan": range(200), "inside": True, "true": 0})
+    wrong = {"SVM": 41, "CNN": 40, "DNN": 10}
+    answers = [scans.assign(model=name, predicted=scans["scan"] < count) for name, count in wrong.items()]
+    results = laska.AreaResults(pd.concat(answers), pd.DataFrame())
+    table = laska.model_ranking(results, ["DNN", "absent", "CNN", "SVM"])
+    assert table[["first", "second"]].to_numpy().tolist() == [["DNN", "CNN"], ["CNN", "SVM"]]
+    assert table["difference"].tolist() == pytest.approx([0.15, 0.005])
+    assert table["within_noise"].tolist() == [False, True]
+    assert laska.model_ranking(results, ["DNN", "absent"]).empty
 
 
 def test_table_1_applies_on_the_papers_sites_alone(office):
@@ -140,7 +153,7 @@ def test_a_fold_without_areas_counts_as_wrong_and_scores_nothing(site):
 
 def test_nothing_is_called_real_without_a_spread():
     table = pd.DataFrame({"seed": 0, "building": 0, "model": ["a", "b"], "score": [99, 98]})
-    assert ranking(table, ["a", "b"], ["building"], "score")[["ci", "within_noise"]].isna().all(axis=None)
+    assert np.isinf(margins(table, "score", ["building"])["ci"]).all()
 
 
 def test_acs_counts_indoor_ground_once_and_the_literal_sum_whole_polygons():

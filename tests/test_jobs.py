@@ -9,6 +9,7 @@ import pytest
 
 import adaloc
 from adaloc import cache, jobs
+from adaloc.experiments.models import resolve_model
 
 
 def square(number):
@@ -91,10 +92,10 @@ def test_a_model_is_found_in_the_current_folder(tmp_path, monkeypatch):
     (tmp_path / "own_models.py").write_text(source)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
-    assert [jobs.resolve_model(f"own_models:{name}").k for name in ("Model", "ready", "make")] == [1, 3, 5]
+    assert [resolve_model(f"own_models:{name}").k for name in ("Model", "ready", "make")] == [1, 3, 5]
     for name in ("own_models", "own_models:Absent", "own_models:k", "absent_module:Model"):
         with pytest.raises(adaloc.InputError, match=name):
-            jobs.resolve_model(name)
+            resolve_model(name)
 
 
 def test_a_cluster_gives_the_local_results_even_if_a_worker_is_killed(tmp_path, monkeypatch):

@@ -4,7 +4,7 @@ from scipy.sparse import csr_array
 from sklearn.preprocessing import MinMaxScaler
 
 import adaloc
-from adaloc.methods.area_models import TABLE_2, NetworkClassifier, fit_predict, scale_features
+from adaloc.methods.area_models import AREA_MODELS, TABLE_2, NetworkClassifier, fit_predict, scale_features
 from adaloc.methods.representations import SignalTransformer
 
 RNG = np.random.default_rng(0)
@@ -56,6 +56,8 @@ def test_no_test_scan_influences_scaling_or_early_stopping(model):
     targets = CLASSES if model in ("DNN", "CNN", "SVM") else 10.0 * np.column_stack([CLASSES, CLASSES**2])
     train, test, wild = csr_array(SIGNALS[:90]), SIGNALS[90:].copy(), SIGNALS[90:].copy()
     wild[15:] = 100 * RNG.random((15, 9))
-    calm, beside_wild = (fit_predict(model, train, targets[:90], csr_array(scans)) for scans in (test, wild))
+    calm, beside_wild = (
+        fit_predict(AREA_MODELS[model], train, targets[:90], csr_array(scans)) for scans in (test, wild)
+    )
     np.testing.assert_array_equal(calm[:15], beside_wild[:15])
     assert np.abs(calm - targets[90:]).mean() <= 0.2 * targets.std()

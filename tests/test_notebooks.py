@@ -41,8 +41,10 @@ def test_imports_go_no_deeper_than_the_experiments_and_what_is_used_is_documente
     source = "\n".join(code_cells(number))
     modules = {node.module for node in ast.walk(ast.parse(source)) if isinstance(node, ast.ImportFrom)}
     assert {module for module in modules if module.startswith("adaloc")} <= {"adaloc", "adaloc.experiments"}
+    experiments = set(re.findall(r"from adaloc.experiments import (.+)", source))
+    assert experiments <= {"klus" if number == "04" else "laska"}
     manual = (find(number).parents[1] / "docs/extending.md").read_text("utf-8")
-    used = set(re.findall(r"\b(?:laska|klus|plots|claims|out|here)\.(\w+)", source))
+    used = set(re.findall(r"\b(?:laska|klus|plots|out|here)\.(\w+)", source))
     assert not [name for name in used if not re.search(rf"[`.]{name}\b", manual)]
 
 

@@ -1,4 +1,5 @@
 import json
+from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
@@ -29,4 +30,4 @@ def test_is_recovered_from_labels_and_from_json():
     assert projection_of(labels) is None
     assert projection_of(with_degrees(labels, projection)) == projection
     assert projection_of(labels.assign(longitude=6.0, latitude=50.0)) is None
-    assert Projection(**json.loads(json.dumps(projection.to_dict()))) == projection
+    assert Projection(**json.loads(json.dumps(asdict(projection)))) == projection

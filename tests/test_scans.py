@@ -5,7 +5,7 @@ from sklearn.exceptions import NotFittedError
 
 import adaloc
 from adaloc import errors
-from adaloc.scans import AccessPoints, as_scans, canonical_name, move_columns, positional_names, training_set
+from adaloc.scans import as_scans, canonical_name, move_columns, positional_names, training_set
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_unnamed_columns_must_match_in_number_but_unknown_names_are_ignored():
         scans = as_scans(pd.DataFrame([-40.0 - np.arange(count)], columns=positional_names(count)))
         return adaloc.Survey(scans, [[0, 0]]).rss
 
-    trained = AccessPoints(as_scans(unnamed(12).iloc[:, 2:]))
+    trained = as_scans(unnamed(12).iloc[:, 2:]).access_points
     assert trained.match(unnamed(12).iloc[:, :4]).dbm.data.tolist() == [-42, -43]
     for count in (8, 10, 13):
         with pytest.raises(adaloc.InputError, match=f"Expected 12 .* found {count}"):

@@ -43,6 +43,18 @@ def check_fitted(model: object, learned: str) -> None:
         raise _not_fitted_error()(f"This {type(model).__name__} is not fitted. Call fit first.")
 
 
+def listed(names: Iterable[object], most: int = 5) -> str:
+    """Names for a message. A long list keeps its two ends.
+
+    >>> listed(range(1, 100))
+    '1, 2, 3, (94 more), 98, 99'
+    """
+    shown = [str(name) for name in names]
+    if len(shown) > most:
+        shown[3 : 3 - most] = [f"({len(shown) - most:,} more)"]
+    return ", ".join(shown)
+
+
 def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
     """The error for a name that is not among `known`, with the likeliest correction."""
     choices = {str(choice).lower(): str(choice) for choice in known}

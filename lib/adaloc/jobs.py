@@ -1,14 +1,10 @@
 """Independent fits, run through joblib: on one core, all cores or a Dask cluster."""
 
 import os
-import pkgutil
-import re
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import joblib
@@ -116,23 +112,3 @@ def run_all(
                 if number in stored and not isinstance(result, Failure):
                     cache.store(stored[number], result)
     return [results[number] for number in numbers]
-
-
-def resolve_model(name: str) -> Any:
-    """The model that "mymodule:Model" names: an object, or a class or function that makes one.
-
-    The module is installed, or lies in the current folder.
-    """
-    if not re.fullmatch(r"[\w.]+:[\w.]+", name):
-        raise InputError(f"Expected a model as module:name, such as mymodule:Model, found {name!r}.")
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))  # and stays, as workers import the module too
-    try:
-        found = pkgutil.resolve_name(name.replace(".py:", ":"))
-        is_ready = hasattr(found, "fit") and not isinstance(found, type)
-        model = found if is_ready or not callable(found) else found()
-    except Exception as error:
-        raise InputError(f"Could not load the model {name}. {type(error).__name__}: {error}") from error
-    if not (hasattr(model, "fit") and hasattr(model, "predict")):
-        raise InputError(f"Expected a model with fit and predict, but {name} gives {model!r}.")
-    return model

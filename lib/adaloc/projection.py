@@ -43,10 +43,6 @@ class Projection:
     def __str__(self) -> str:
         return f"UTM zone {self.zone}{'S' if self.south else 'N'}"
 
-    def to_dict(self) -> dict[str, Any]:
-        """A form for JSON; `Projection(**form)` restores it."""
-        return {"zone": self.zone, "south": self.south}
-
     def to_metres(self, longitude: ArrayLike, latitude: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """x (east) and y (north) in metres, from degrees."""
         return _utm(self.zone, self.south)(np.asarray(longitude, float), np.asarray(latitude, float))

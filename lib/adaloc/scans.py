@@ -77,6 +77,10 @@ class Scans:
         """The number of readings in each scan."""
         return np.diff(self.dbm.indptr)
 
+    @property
+    def access_points(self) -> "AccessPoints":
+        return AccessPoints(self.names, self.shape[1])
+
     def above(self, level: float) -> csr_array:
         """Decibels above `level`: 0 when not heard, or weaker."""
         values = np.maximum(self.dbm.data - level, 0)
@@ -187,9 +191,9 @@ def _canonical(names: pd.Index) -> pd.Index:
 class AccessPoints:
     """The access points of a model's training scans, which later scans are matched to."""
 
-    def __init__(self, scans: Scans) -> None:
-        self.names, self.count = scans.names, scans.dbm.shape[1]
-        self.canonical = None if scans.names is None else _canonical(scans.names)
+    def __init__(self, names: pd.Index | None, count: int) -> None:
+        self.names, self.count = names, count
+        self.canonical = None if names is None else _canonical(names)
 
     def columns(self, scans: Scans) -> np.ndarray:
         """The training column of each of the scans' access points, or −1 if training never listed it."""

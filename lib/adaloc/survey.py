@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import vstack
 
 from adaloc.errors import InputError, unknown
 from adaloc.labels import as_table, in_order
@@ -108,16 +108,15 @@ class Survey:
 def join(surveys: list[Survey]) -> Survey:
     """Surveys of one site as one, with access points matched by name and rows numbered from 0."""
     parts = [survey.scans for survey in surveys]
-    names = parts[0].names
+    known = parts[0].access_points
     for part in parts[1:]:
-        if names is not None and part.names is not None:
-            new = AccessPoints(Scans(csr_array((0, len(names))), names, None)).columns(part) < 0
-            names = names.append(part.names[new]).rename(names.name)
-    everything = AccessPoints(parts[0] if names is None else Scans(csr_array((0, len(names))), names, None))
-    dbm = vstack([everything.match(part).dbm for part in parts], format="csr")
+        if known.names is not None and part.names is not None:
+            names = known.names.append(part.names[known.columns(part) < 0]).rename(known.names.name)
+            known = AccessPoints(names, len(names))
+    dbm = vstack([known.match(part).dbm for part in parts], format="csr")
     labels = pd.concat([survey.labels for survey in surveys], ignore_index=True)
     notes = tuple(note for survey in surveys for note in survey.notes)
-    return replace(surveys[0], _signals=Scans(dbm, names, labels.index), labels=labels, notes=notes)
+    return replace(surveys[0], _signals=Scans(dbm, known.names, labels.index), labels=labels, notes=notes)
 
 
 def far_outside(labels: pd.DataFrame) -> np.ndarray:

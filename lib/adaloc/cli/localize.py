@@ -9,7 +9,7 @@ import click
 
 import adaloc
 from adaloc.cli.options import PATH, PLAN, READING, given, keep_outliers, plan_arguments
-from adaloc.errors import InputError
+from adaloc.errors import InputError, listed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,10 +24,6 @@ def _describe(survey: "adaloc.Survey") -> None:
     print(f"{survey.name}: {len(survey):,} scans, {dbm.shape[1]:,} access points ({heard:,} heard)")
     for note in survey.notes:
         print(f"  {note}")
-
-
-def _some(names: "pd.Index", most: int) -> str:
-    return ", ".join(map(str, names[:most])) + (", ..." if len(names) > most else "")
 
 
 @click.command()
@@ -76,7 +72,7 @@ def _list_flags(flags: "pd.DataFrame") -> None:
         return
     print("Scans to look at, counted from 1 in file order.")
     for finding, applies in flags.loc[:, flags.any()].items():
-        print(f"{applies.sum():>8,}  {finding} (scan {_some(flags.index[applies] + 1, 5)})")
+        print(f"{applies.sum():>8,}  {finding} (scan {listed(flags.index[applies] + 1)})")
 
 
 def _lay_plan(plan: "adaloc.FloorPlan", survey: "adaloc.Survey") -> "dict[Any, adaloc.FloorPlan]":
@@ -99,13 +95,13 @@ def _lay_plan(plan: "adaloc.FloorPlan", survey: "adaloc.Survey") -> "dict[Any, a
 
 
 def _check_drift(model: Path, files: tuple[Path, ...], options: dict[str, Any]) -> None:
-    from adaloc.localizer.storage import read_model
+    from adaloc.localizer.storage import read_file
 
     if given(options, PLAN) or options["building"] or options["floor"]:
         raise InputError(
             "--model compares all the scans with the model. It takes no plan, building or floor."
         )
-    fitted = read_model(model)
+    fitted, _ = read_file(model)
     recent = adaloc.read_survey(files, labelled=False, **given(options, READING))
     if not recent.scans.dbm.nnz:
         raise InputError(f"No scan in {recent.name} hears an access point, so there is nothing to compare.")
@@ -113,7 +109,7 @@ def _check_drift(model: Path, files: tuple[Path, ...], options: dict[str, Any]) 
     _describe(recent)
     for status in ("new", "gone", "moved"):
         if len(names := drift.index[drift["status"] == status]):
-            print(f"{len(names):>8,}  {status}: {_some(names, 100)}")
+            print(f"{len(names):>8,}  {status}: {listed(names, 100)}")
     print(_drift_line(drift))
     if drift.attrs["survey_due"]:
         sys.exit(SURVEY_DUE)
@@ -177,9 +173,9 @@ def predict(
     MODEL is a file from `adaloc fit`. SCANS are files, a folder or a zip, and need no labels.
     """
     from adaloc.export import write_csv
-    from adaloc.localizer.storage import read_model
+    from adaloc.localizer.storage import read_file
 
-    fitted = read_model(model)
+    fitted, _ = read_file(model)
     survey = adaloc.read_survey(scans, labelled=False, **given(options, READING))
     found = fitted.predict(survey.scans, level=level, abstain=abstain, area_sets=area_sets)
     found = found.round(DECIMALS | {"longitude": 8, "latitude": 8})

@@ -17,7 +17,8 @@ from adaloc.errors import InputError, unknown
 from adaloc.experiments.baselines import OracleKNN, Regression, TunedKNN
 from adaloc.experiments.comparison import Comparison
 from adaloc.experiments.folds import AccessPointsGone, HeldOut, LaterDates, position_groups
-from adaloc.jobs import Failure, resolve_model, run_all
+from adaloc.experiments.models import resolve_model
+from adaloc.jobs import Failure, run_all
 from adaloc.labels import complete_labels
 from adaloc.localizer.model import Localizer
 from adaloc.methods.cascade import Cascade
@@ -67,7 +68,7 @@ def benchmark(
     >>> list(result.table().columns)
     ['3NN', '1NN']
     """
-    named, given, seeds = _models(models, baselines), _named_datasets(datasets), _listed(seeds)
+    named, given, seeds = _models(models, baselines), _named_datasets(datasets), _as_list(seeds)
     sets = {name: _surveys(name, data) for name, data in given.items()}
     if not (named and sets and seeds and all(isinstance(seed, int | np.integer) for seed in seeds)):
         raise InputError("A benchmark needs a model, a data set, and a list of whole numbers as seeds.")
@@ -103,13 +104,13 @@ def benchmark(
     return Comparison(errors, fits, _about(given, sets, splitter))
 
 
-def _listed(things: Any) -> list[Any]:
+def _as_list(things: Any) -> list[Any]:
     return list(things) if isinstance(things, list | tuple | range | np.ndarray) else [things]
 
 
 def _models(models: Any, baselines: Sequence[str]) -> dict[str, Any]:
     if not isinstance(models, Mapping):
-        given = _listed(models)
+        given = _as_list(models)
         names = [
             model.rpartition(":")[2]
             if isinstance(model, str)
@@ -120,11 +121,11 @@ def _models(models: Any, baselines: Sequence[str]) -> dict[str, Any]:
             name if names.count(name) == 1 else f"{name} {names[: at + 1].count(name)}": model
             for at, (name, model) in enumerate(zip(names, given, strict=True))
         }
-    for name in _listed(baselines or []):
+    for name in _as_list(baselines or []):
         if name not in BASELINES:
             raise unknown("baseline", name, BASELINES)
     named: dict[str, Any] = {}
-    for name, model in [*models.items(), *((name, name) for name in _listed(baselines or []))]:
+    for name, model in [*models.items(), *((name, name) for name in _as_list(baselines or []))]:
         if isinstance(model, str):
             model = BASELINES[model] if model in BASELINES else resolve_model(model)
         if not (hasattr(model, "fit") and hasattr(model, "predict")):
@@ -138,7 +139,7 @@ def _named_datasets(datasets: Any) -> dict[str, Any]:
     if isinstance(datasets, Mapping):
         return {str(name): data for name, data in datasets.items()}
     is_pair = isinstance(datasets, tuple) and len(datasets) == 2 and isinstance(datasets[0], Survey)
-    given = [datasets] if is_pair else _listed(datasets)
+    given = [datasets] if is_pair else _as_list(datasets)
     names = [
         registered(each) if isinstance(each, str) else _surveys("datasets", each)[0].name for each in given
     ]
@@ -149,7 +150,7 @@ def _named_datasets(datasets: Any) -> dict[str, Any]:
 
 def _surveys(name: str, data: Any) -> list[Survey]:
     """A data set's training survey, and its test survey if it has one."""
-    surveys = _listed(load_dataset(data) if isinstance(data, str) else data)
+    surveys = _as_list(load_dataset(data) if isinstance(data, str) else data)
     if not 1 <= len(surveys) <= 2 or not all(isinstance(survey, Survey) for survey in surveys):
         raise InputError(f"Expected a registered name, a Survey or a pair (train, test) of them for {name}.")
     return surveys

@@ -46,6 +46,11 @@ def published(*papers: str) -> pd.DataFrame:
     return table[table["paper"].isin(papers)]
 
 
+def best_known() -> pd.Series:
+    """The lowest published mean 3D error of a k-NN on each public set, in m."""
+    return published("k-NN").set_index("key")["published"].astype(float)
+
+
 def verdict(claimed: str, ours: Any, tolerance: str, better: str = "") -> str:
     """The verdict on our value. Tolerances read "same", "at most", "± 0.02" or "± 20%".
 

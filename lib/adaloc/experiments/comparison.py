@@ -11,7 +11,7 @@ from scipy import stats
 
 import adaloc
 from adaloc.errors import InputError, unknown
-from adaloc.experiments.claims import published
+from adaloc.experiments.claims import best_known
 from adaloc.experiments.statistics import mean_and_interval, ranks
 from adaloc.export import write_csv
 
@@ -76,11 +76,8 @@ class Comparison:
         """This model less each other one, scan by scan. `within_noise` is whether the interval holds 0."""
         if model not in self.models:
             raise unknown("model", model, self.models)
-        metric, is_own, scan = (
-            self._metric(metric),
-            self.errors["model"] == model,
-            ["dataset", "seed", "scan"],
-        )
+        metric, scan = self._metric(metric), ["dataset", "seed", "scan"]
+        is_own = self.errors["model"] == model
         # A splitter may test a scan more than once.
         rows = self.errors.assign(turn=self.errors.groupby([*scan, "model"]).cumcount())
         own = rows.loc[is_own, [*scan, "turn", metric]].rename(columns={metric: "own"})
@@ -118,9 +115,10 @@ class Comparison:
         """All metrics as numbers. On an official split, with the lowest published mean 3D error of a k-NN."""
         table = self.scores("error_3d").rename(columns={"mean": "error_3d", "ci": "error_3d_ci"})
         others = self.errors.groupby(KEYS)[["error_2d", "floor_hit", "building_hit"]].mean() * [1, 100, 100]
-        best = published("k-NN").set_index("key")["published"].astype(float)
         official = self._about.query("split == 'the official split'")["registered"]
-        table = table.join(others, on=KEYS).assign(best_known=table["dataset"].map(official).map(best))
+        table = table.join(others, on=KEYS).assign(
+            best_known=table["dataset"].map(official).map(best_known())
+        )
         table["to_best_known"] = table["error_3d"] / table["best_known"]
         return self._titled(table.merge(self._by_model()[[*KEYS, "chosen"]]))
 
@@ -132,11 +130,8 @@ class Comparison:
     def latex(self, metric: str | None = None) -> str:
         """`table` as a LaTeX float that needs no package. Each row's best is bold, the oracle aside."""
         metric = self._metric(metric)
-        cells, scores = (
-            self.table(metric).map(lambda cell: _latex(cell).replace(" ", r"\,")),
-            self._titled(self.scores(metric)),
-        )
-        scores = scores[scores["model"] != ORACLE].round(2)
+        cells = self.table(metric).map(lambda cell: _latex(cell).replace(" ", r"\,"))
+        scores = self._titled(self.scores(metric)).query("model != @ORACLE").round(2)
         best = scores.groupby("dataset")["mean"].transform("max" if "hit" in metric else "min")
         for dataset, model in scores.loc[scores["mean"] == best, KEYS].itertuples(index=False):
             cells.loc[dataset, model] = rf"\textbf{{{cells.loc[dataset, model]}}}"

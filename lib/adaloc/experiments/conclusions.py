@@ -11,17 +11,9 @@ from typing import NamedTuple
 import pandas as pd
 
 from adaloc.experiments import claims
-from adaloc.experiments.findings import (
-    CASCADE,
-    MALL,
-    PLACE,
-    PUBLIC,
-    TAMPERE,
-    epochs,
-    grows,
-    margins,
-    stop_sizes,
-)
+from adaloc.experiments.findings import CASCADE, FLOOR, MALL, PUBLIC, TAMPERE, epochs, stop_sizes
+from adaloc.experiments.klus import wins
+from adaloc.experiments.statistics import grows, margins
 
 HOLDS, PARTLY, TIE, REVERSED, FAILS, UNTESTED = "holds", "partly", "tie", "reversed", "fails", "untested"
 VERBS = {PARTLY: "partly holds", TIE: "is a tie", REVERSED: "is reversed", UNTESTED: "is untested"}
@@ -86,9 +78,8 @@ def _trade_off(pool: pd.DataFrame) -> Outcome:
 def _published_choices(*tables: pd.DataFrame) -> Outcome:
     stated = claims.published("laska").set_index("key")["published"].filter(like="chosen/")
     with_walls, without = (pd.Series(dict(epochs(table))).reindex(stated.index) == stated for table in tables)
-    return _parts(
-        *with_walls
-    ), f"{with_walls.sum()} of {len(stated)} match, and {without.sum()} without walls"
+    text = f"{with_walls.sum()} of {len(stated)} match, and {without.sum()} without walls"
+    return _parts(*with_walls), text
 
 
 def _ratios(rows: pd.DataFrame, column: str) -> pd.Series:
@@ -118,16 +109,15 @@ def _classifiers(buildings: pd.DataFrame, floors: pd.DataFrame) -> Outcome:
     """The paper has a tie on buildings too, so there it is enough that none makes fewer mistakes."""
     wrong = buildings.groupby("model")["misclassified"].sum() / buildings["seed"].nunique()
     rival = wrong.drop("NN").idxmin()
-    outcome, text = _contest(margins(floors, "accuracy", PLACE[:2]), "NN", "{:.1f}%")
+    outcome, text = _contest(margins(floors, "accuracy", FLOOR[:2]), "NN", "{:.1f}%")
     text = f"wrong buildings: NN {wrong['NN']:.2g}, {rival} {wrong[rival]:.2g}; right floors: {text}"
     return _parts(wrong["NN"] <= wrong[rival], outcome == HOLDS), text + _tied(outcome == TIE)
 
 
 def _regressors(rows: pd.DataFrame) -> Outcome:
     """The paper gives two grounds: the lowest mean error, and the most floors won."""
-    won = rows["error"] <= rows.groupby(["seed", *PLACE])["error"].transform("min") + 1e-9
-    lowest, errors = _contest(margins(rows, "error", PLACE, lower=True), "1NN", "{:.2f} m")
-    most, shares = _contest(margins(rows.assign(won=won), "won", PLACE), "1NN", "{:.0%}")
+    lowest, errors = _contest(margins(rows, "error", FLOOR, lower=True), "1NN", "{:.2f} m")
+    most, shares = _contest(margins(rows.assign(won=wins(rows)), "won", FLOOR), "1NN", "{:.0%}")
     text = f"error: {errors}{_tied(lowest == TIE)}; floors won: {shares}{_tied(most == TIE)}"
     return _parts(lowest == HOLDS, most == HOLDS), text
 

@@ -1,63 +1,21 @@
-"""Our side of each published claim, from the tables that `make paper` writes, and the noise test of rankings.
+"""Our side of each published claim, from the tables that `make paper` writes.
 
 Each function of `FINDINGS` takes one table, and yields keys of published.csv with our values.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import combinations
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
-from adaloc.experiments.klus import FULL_WEIGHT
-from adaloc.experiments.statistics import mean_and_interval
+from adaloc.experiments.statistics import grows, leaders, margins
 
 Findings = Iterator[tuple[str, Any]]
 
 TAMPERE, MALL, PUBLIC = "tampere-floor-0", "mall", "public-sets"
 CASCADE = "NN → NN → 1NN"
-PLACE = ["dataset", "building", "floor"]
-
-
-def margins(rows: pd.DataFrame, value: str, unit: Sequence[str], lower: bool = False) -> pd.DataFrame:
-    """Each model's `lead` over each other in `value`, paired by seed and by the `unit` columns.
-
-    `ci` is half its 95% interval over the seeds and the units, or the `group`s of units if that is one of
-    the columns; it is infinite for a single unit. A sweep's rows weigh by their `scans`, as in its table.
-    """
-    keys = ["seed", *unit]
-    wide = rows.pivot_table(value, keys, "model", sort=False).astype(float)
-    if "scans" in rows:
-        weights = rows.groupby(keys)["scans"].first().clip(upper=FULL_WEIGHT)
-        wide = wide.reindex(weights.index.repeat(weights))
-    pairs = []
-    for first, second in combinations(wide, 2):
-        both = wide[[first, second]].dropna()
-        gaps = (both[first] - both[second]).rename("gap").reset_index()
-        if "group" not in unit:
-            gaps["group"] = gaps.groupby(list(unit)).ngroup()
-        gap, ci = mean_and_interval(gaps, "gap")
-        own, other = both.groupby("seed").mean().mean()
-        lead = -gap if lower else gap
-        pairs += [(first, second, own, other, lead, ci), (second, first, other, own, -lead, ci)]
-    columns = ["first", "second", "first_value", "second_value", "lead", "ci"]
-    return pd.DataFrame(pairs, columns=columns).fillna({"ci": np.inf})
-
-
-def leaders(pairs: pd.DataFrame, without: Sequence[str] = ()) -> str:
-    """The best model of `margins`, then those that it does not beat beyond noise, as in "SVM ≈ DNN"."""
-    pairs = pairs[~pairs["first"].isin(without) & ~pairs["second"].isin(without)]
-    best = pairs.groupby("first")["lead"].min().idxmax()
-    tied = pairs[(pairs["first"] == best) & (pairs["lead"] <= pairs["ci"])].sort_values("lead")
-    return " ≈ ".join([best, *tied["second"]])
-
-
-def grows(sizes: pd.Series, values: pd.Series) -> tuple[bool, float]:
-    """Whether the values rise with the sizes beyond noise (one-sided, at 5%), and their rank correlation."""
-    test = stats.spearmanr(sizes, values, alternative="greater")
-    return bool(test.pvalue < 0.05), float(test.statistic)
+FLOOR = ["dataset", "building", "floor"]
 
 
 def stop_sizes(names: pd.Index) -> pd.Index:
@@ -127,11 +85,11 @@ def _speeds(rows: pd.DataFrame, unit: list[str], fastest: bool = True) -> pd.Dat
 
 def _building_rankings(rows: pd.DataFrame) -> Findings:
     perfect = rows[rows["model"].isin(["NN", "LSVM", "1NN"])]
-    yield "building/slowest", leaders(_speeds(perfect, PLACE[:1], fastest=False))
+    yield "building/slowest", leaders(_speeds(perfect, FLOOR[:1], fastest=False))
 
 
 def _floor_rankings(rows: pd.DataFrame) -> Findings:
-    accuracy, speeds = margins(rows, "accuracy", PLACE[:2]), _speeds(rows, PLACE[:2])
+    accuracy, speeds = margins(rows, "accuracy", FLOOR[:2]), _speeds(rows, FLOOR[:2])
     yield "floor/best", leaders(accuracy)
     yield "floor/second", leaders(accuracy, ["NN"])
     yield "floor/third", leaders(accuracy, ["NN", "LSVM"])
@@ -145,10 +103,10 @@ def _floor_sweep(table: pd.DataFrame) -> Findings:
 
 
 def _position_rankings(rows: pd.DataFrame) -> Findings:
-    errors = margins(rows, "error", PLACE, lower=True)
+    errors = margins(rows, "error", FLOOR, lower=True)
     yield "position/best", leaders(errors)
     yield "position/second", leaders(errors, ["1NN"])
-    yield "position/fastest", leaders(_speeds(rows, PLACE))
+    yield "position/fastest", leaders(_speeds(rows, FLOOR))
 
 
 def _position_sweep(table: pd.DataFrame) -> Findings:

@@ -131,7 +131,7 @@ def check_split(labels: pd.DataFrame, split: str, folds: int) -> None:
         raise InputError(f"folds must be a whole number of 2 or more, found {folds!r}.")
 
 
-def describe(labels: pd.DataFrame, split: str) -> str:
+def describe_split(labels: pd.DataFrame, split: str) -> str:
     text = f"Split: {SPLITS[split]}."
     if split in ("paper", "training", "positions") and _known(labels, "walk"):
         return f"{text} Each walk stays whole in one fold."

@@ -14,9 +14,11 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from adaloc.errors import InputError
+from adaloc.experiments import claims
 from adaloc.experiments.folds import exact_positions, several
 from adaloc.experiments.models import classifies, label, named_models
 from adaloc.experiments.models import own_models as own_models
+from adaloc.experiments.statistics import FULL_WEIGHT
 from adaloc.experiments.statistics import over_seeds as over_seeds
 from adaloc.experiments.statistics import seed_range as seed_range
 from adaloc.jobs import run_all
@@ -35,7 +37,8 @@ CASCADES = (("NN", "NN", "1NN"), ("NN", "NN", "W3NN"), ("DT", "DT", "W3NN"))
 WITHIN = {"building": [], "floor": ["building"], "position": ["building", "floor"]}
 TIMES = ["fit_s", "predict_s", "brute_force_s"]
 COMPARED = ["building_hit", "floor_hit", "mean_2d", "mean_3d", "brute_force_s", "predict_s"]
-FULL_WEIGHT = 20  # validation scans; in a mean, a floor or building with fewer weighs less in proportion
+
+verdicts, conclusions = partial(claims.verdicts, "klus"), partial(claims.conclusions, "klus")
 
 Sets = dict[str, list[Survey]]
 Result = TypeVar("Result")
@@ -147,9 +150,8 @@ def _cases(sets: Sets, stage: str, seed: int, whole_positions: bool) -> Iterator
         for _, part in labels.assign(site=0).groupby(["site", *WITHIN[stage]]):
             train, test = (part.index[held[part.index] == side].to_numpy() for side in (False, True))
             if len(train) and len(test) and (stage == "position" or part[stage].nunique() > 1):
-                keys = {"seed": seed, "dataset": name} | {
-                    level: part[level].iloc[0] for level in WITHIN[stage]
-                }
+                keys = {"seed": seed, "dataset": name}
+                keys |= {level: part[level].iloc[0] for level in WITHIN[stage]}
                 yield keys, low, signals[train], targets[train], signals[test], targets[test]
 
 
@@ -194,16 +196,20 @@ def sweep(
     return pd.DataFrame(rows, columns=[*columns, "failure"])
 
 
+def wins(rows: pd.DataFrame) -> pd.Series:
+    """For each row of a position sweep, 1 if its model is the best on that floor. A shared win is split."""
+    floors = [rows[key] for key in ("seed", "dataset", "building", "floor")]
+    best = rows["error"] <= rows["error"].groupby(floors).transform("min") + 1e-9
+    return best / best.groupby(floors).transform("sum")
+
+
 def by_model(rows: pd.DataFrame) -> pd.DataFrame:
     """Tables II to IV for each seed: means over a sweep's rows; blank if the model failed on any.
 
-    A row with under `FULL_WEIGHT` validation scans weighs less. `misclassified` and `wins` are sums, and a
-    shared win is split.
+    A row with under `FULL_WEIGHT` validation scans weighs less. `misclassified` and `wins` are sums.
     """
     if "error" in rows:
-        floors = [rows[key] for key in ("seed", "dataset", "building", "floor")]
-        best = rows["error"] <= rows["error"].groupby(floors).transform("min") + 1e-9
-        rows = rows.assign(wins=best / best.groupby(floors).transform("sum"))
+        rows = rows.assign(wins=wins(rows))
     values = rows.filter(["error", "wins", "misclassified", "accuracy", *TIMES]).astype(float)
     models, weights = [rows["seed"], rows["model"]], rows["scans"].clip(upper=FULL_WEIGHT)
     means = values.columns.difference(["wins", "misclassified"])
@@ -236,10 +242,8 @@ def _cascades(routing: list, positions: list, seed: int, train: Survey, test: Su
     cascade = Cascade(building, floor, positions[0], seed).fit(train.scans, train.labels)
     results = [_scores(cascade, test, timed)]
     for position in positions[1:]:
-        unrouted = Cascade("1NN", "1NN", position, seed).fit(
-            train.scans, train.labels
-        )  # 1NN only stores scans
-        cascade.position_models_ = unrouted.position_models_
+        unrouted = Cascade("1NN", "1NN", position, seed)  # quick, as 1NN only stores its scans
+        cascade.position_models_ = unrouted.fit(train.scans, train.labels).position_models_
         results.append(_scores(cascade, test, timed))
     return results
 

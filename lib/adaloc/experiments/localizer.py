@@ -11,7 +11,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 from adaloc.errors import InputError
 from adaloc.experiments.benchmark import benchmark
-from adaloc.experiments.claims import published
+from adaloc.experiments.claims import best_known
 from adaloc.experiments.folds import usable_splits
 from adaloc.experiments.klus import scored_splits, train_and_test
 from adaloc.experiments.laska import area_experiment, area_scores, epochs_of
@@ -19,7 +19,7 @@ from adaloc.floorplan import FloorPlan
 from adaloc.jobs import run_all
 from adaloc.localizer.check import FLOOR, review
 from adaloc.localizer.model import Localizer
-from adaloc.methods.areas import locate
+from adaloc.methods.areas import locate, rooms_at
 from adaloc.methods.knn import KNNLocalizer
 from adaloc.metrics import scan_errors
 from adaloc.scans import NOT_HEARD
@@ -43,8 +43,7 @@ def _means(splits: Mapping[str, Any], baselines: Sequence[str], **options: Any) 
 def accuracy(splits: Splits, baselines: Sequence[str] = ("1NN",)) -> pd.DataFrame:
     """Each model's mean 3D error and floor hit on each test split, and its ratio to the best known error."""
     table = _means(splits, baselines).reset_index()
-    best_known = published("k-NN").set_index("key")["published"].astype(float)
-    return table.assign(to_best_known=table["mean_3d"] / table["dataset"].map(best_known))
+    return table.assign(to_best_known=table["mean_3d"] / table["dataset"].map(best_known()))
 
 
 def robustness(splits: Splits, seed: int = 0) -> pd.DataFrame:
@@ -143,8 +142,7 @@ def _in_rooms(survey: Survey, plan: FloorPlan | None) -> Survey:
     """The scans that were taken in a named room, with its name as a label."""
     labels = survey.labels
     if "room" not in labels:
-        rooms = plan.rooms if plan else {}
-        labels = labels.assign(room=np.array([*rooms, None])[locate(list(rooms.values()), labels)])
+        labels = labels.assign(room=rooms_at(plan, labels))
     return Survey(survey.scans, labels).take(labels["room"].notna())
 
 

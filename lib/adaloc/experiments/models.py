@@ -1,12 +1,15 @@
 """The models that an experiment is given: a paper's names, "module:Class", or estimators."""
 
+import pkgutil
+import re
+import sys
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from sklearn.base import BaseEstimator, is_classifier
 
-from adaloc.errors import unknown
-from adaloc.jobs import resolve_model
+from adaloc.errors import InputError, unknown
 from adaloc.methods.area_models import AREA_MODELS
 from adaloc.methods.stages import CLASSIFIERS, takes_features
 
@@ -45,6 +48,26 @@ def _estimator(model: Any, papers: Mapping[str, Any]) -> Any:
     if ":" in str(model):
         return resolve_model(model)
     raise unknown("model", model, papers)
+
+
+def resolve_model(name: str) -> Any:
+    """The model that "mymodule:Model" names: an object, or a class or function that makes one.
+
+    The module is installed, or lies in the current folder.
+    """
+    if not re.fullmatch(r"[\w.]+:[\w.]+", name):
+        raise InputError(f"Expected a model as module:name, such as mymodule:Model, found {name!r}.")
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))  # and stays, as workers import the module too
+    try:
+        found = pkgutil.resolve_name(name.replace(".py:", ":"))
+        is_ready = hasattr(found, "fit") and not isinstance(found, type)
+        model = found if is_ready or not callable(found) else found()
+    except Exception as error:
+        raise InputError(f"Could not load the model {name}. {type(error).__name__}: {error}") from error
+    if not (hasattr(model, "fit") and hasattr(model, "predict")):
+        raise InputError(f"Expected a model with fit and predict, but {name} gives {model!r}.")
+    return model
 
 
 def classifies(model: Any) -> bool:

@@ -17,15 +17,15 @@ from sklearn.svm import SVC
 
 from adaloc.errors import InputError, NoAreasError
 from adaloc.experiments import klus, laska
-from adaloc.experiments.findings import margins
 from adaloc.experiments.folds import position_groups, usable_splits
+from adaloc.experiments.statistics import margins
 from adaloc.methods.area_models import TABLE_2, NetworkClassifier
 from adaloc.methods.areas import enclose, xy
 from adaloc.methods.ldce import LDCE
 from adaloc.sources.sites import Site
 from adaloc.survey import Survey, join
 
-Areas = list[shapely.Polygon]
+Polygons = list[shapely.Polygon]
 
 LAMBDAS = (0, 0.5, 1)
 NEAR = 10  # m; the paper sets a position this near against the right area
@@ -34,7 +34,7 @@ MOST_TIMED = 1000  # held-out scans of a data set; brute force takes minutes for
 FINALISTS = ["NN", "LSVM", "1NN", "W3NN"]  # the most accurate classifiers of Klus's sweeps
 
 
-def grid_areas(survey: Survey, like: Areas, outline: shapely.Geometry) -> Areas:
+def grid_areas(survey: Survey, like: Polygons, outline: shapely.Geometry) -> Polygons:
     """Equal cells, cut to the outline, of which about as many hold scans as `like` has areas."""
     corner, extent = np.array(outline.bounds[:2]), np.ptp(np.reshape(outline.bounds, (2, 2)), axis=0)
     points, count = xy(survey.labels), len(like)
@@ -54,14 +54,14 @@ def grid_areas(survey: Survey, like: Areas, outline: shapely.Geometry) -> Areas:
     return [cell for cell in cells if cell.area > 0]
 
 
-def kmeans_areas(survey: Survey, like: Areas) -> Areas:
+def kmeans_areas(survey: Survey, like: Polygons) -> Polygons:
     """The convex hulls of as many k-means clusters of the positions as `like` has areas."""
     points = xy(survey.labels)
     clusters = KMeans(len(like), n_init=10, random_state=0).fit_predict(points)
     return [enclose(points[clusters == cluster]) for cluster in np.unique(clusters)]
 
 
-def rivals(site: Site) -> dict[str, Callable[[Survey, Areas], Areas]]:
+def rivals(site: Site) -> dict[str, Callable[[Survey, Polygons], Polygons]]:
     """Ways to draw the areas, each from the scans and LDCE's areas."""
     grid = partial(grid_areas, outline=site.outline)
     return {"LDCE": lambda survey, areas: areas, "grid": grid, "k-means": kmeans_areas}

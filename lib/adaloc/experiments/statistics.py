@@ -1,7 +1,7 @@
 """Seeds, intervals, and whether a difference is within noise."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from scipy import stats
 from adaloc.errors import InputError
 
 RESAMPLES = 1999
+FULL_WEIGHT = 20  # validation scans; in a mean, a floor or building with fewer weighs less in proportion
 FEW = 10  # groups; resampling fewer says too little about their tails
 
 
@@ -54,9 +55,8 @@ def mean_and_interval(rows: pd.DataFrame, value: str) -> tuple[float, float]:
     if values.isna().any():
         return np.nan, np.nan
     over_groups = grouped_half_width(values.to_numpy(), rows["group"].to_numpy())
-    return values.mean(), np.hypot(
-        over_groups, np.nan_to_num(half_width(values.groupby(rows["seed"]).mean()))
-    )
+    across_seeds = np.nan_to_num(half_width(values.groupby(rows["seed"]).mean()))
+    return values.mean(), np.hypot(over_groups, across_seeds)
 
 
 def ranks(errors: pd.DataFrame) -> pd.DataFrame:
@@ -81,16 +81,40 @@ def over_seeds(table: pd.DataFrame, by: Sequence[str], intervals: Sequence[str])
     return means.reset_index()
 
 
-def ranking(table: pd.DataFrame, order: Sequence[str], unit: Sequence[str], value: str) -> pd.DataFrame:
-    """Each model of `order` less the next, paired by seed and `unit` (a scan, or a building).
+def margins(rows: pd.DataFrame, value: str, unit: Sequence[str], lower: bool = False) -> pd.DataFrame:
+    """Each model's `lead` over each other in `value`, paired by seed and by the `unit` columns.
 
-    The 95% interval joins the spread over seeds with that over units. With one of each, there is no verdict.
+    `ci` is half its 95% interval over the seeds and the units, or the `group`s of units if that is one of
+    the columns; it is infinite for a single unit. A sweep's rows weigh by their `scans`, as in its table.
     """
-    wide = table.pivot_table(value, ["seed", *unit], "model")
-    rows = []
-    for first, second in pairwise(model for model in order if model in wide):
-        gap = (wide[first].astype(float) - wide[second]).dropna()
-        parts = [half_width(gap.groupby(level).mean()) for level in ("seed", list(unit))]
-        width = np.nan if np.isnan(parts).all() else np.hypot(*np.nan_to_num(parts))
-        rows.append((first, second, gap.mean(), width, None if np.isnan(width) else abs(gap.mean()) <= width))
-    return pd.DataFrame(rows, columns=["first", "second", "difference", "ci", "within_noise"])
+    keys = ["seed", *unit]
+    wide = rows.pivot_table(value, keys, "model", sort=False).astype(float)
+    if "scans" in rows:
+        weights = rows.groupby(keys)["scans"].first().clip(upper=FULL_WEIGHT)
+        wide = wide.reindex(weights.index.repeat(weights))
+    pairs = []
+    for first, second in combinations(wide, 2):
+        both = wide[[first, second]].dropna()
+        gaps = (both[first] - both[second]).rename("gap").reset_index()
+        if "group" not in unit:
+            gaps["group"] = gaps.groupby(list(unit)).ngroup()
+        gap, ci = mean_and_interval(gaps, "gap")
+        own, other = both.groupby("seed").mean().mean()
+        lead = -gap if lower else gap
+        pairs += [(first, second, own, other, lead, ci), (second, first, other, own, -lead, ci)]
+    columns = ["first", "second", "first_value", "second_value", "lead", "ci"]
+    return pd.DataFrame(pairs, columns=columns).fillna({"ci": np.inf})
+
+
+def leaders(pairs: pd.DataFrame, without: Sequence[str] = ()) -> str:
+    """The best model of `margins`, then those that it does not beat beyond noise, as in "SVM ≈ DNN"."""
+    pairs = pairs[~pairs["first"].isin(without) & ~pairs["second"].isin(without)]
+    best = pairs.groupby("first")["lead"].min().idxmax()
+    tied = pairs[(pairs["first"] == best) & (pairs["lead"] <= pairs["ci"])].sort_values("lead")
+    return " ≈ ".join([best, *tied["second"]])
+
+
+def grows(sizes: pd.Series, values: pd.Series) -> tuple[bool, float]:
+    """Whether the values rise with the sizes beyond noise (one-sided, at 5%), and their rank correlation."""
+    test = stats.spearmanr(sizes, values, alternative="greater")
+    return bool(test.pvalue < 0.05), float(test.statistic)

@@ -10,12 +10,12 @@ import shapely
 from scipy.spatial import KDTree
 from sklearn.metrics import f1_score
 
-from adaloc.errors import InputError
+from adaloc.errors import InputError, listed
 from adaloc.floorplan import FloorPlan
 from adaloc.localizer.predictor import RETIRED, Areas, Predictor
 from adaloc.localizer.radio_map import REACH, RadioMap, with_values
 from adaloc.localizer.tiling import POOL, polygonal, segmentations, surveyed_ground, tile
-from adaloc.localizer.training import Training, listed
+from adaloc.localizer.training import Training
 from adaloc.methods.acs import MIN_AREA, acs
 from adaloc.methods.areas import locate
 from adaloc.scans import Scans

@@ -99,9 +99,8 @@ def minimized(loss: Callable[[np.ndarray], tuple], start: np.ndarray, pull: np.n
     def pulled(flat: np.ndarray) -> tuple[float, np.ndarray]:
         weights = flat.reshape(start.shape)
         value, gradient = loss(weights)
-        return value + (pull * (weights - start) ** 2).sum(), (
-            gradient + 2 * pull * (weights - start)
-        ).ravel()
+        step = weights - start
+        return value + (pull * step**2).sum(), (gradient + 2 * pull * step).ravel()
 
     best = minimize(pulled, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": 40, "ftol": 1e-6})
     return best.x.reshape(start.shape)

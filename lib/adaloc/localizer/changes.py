@@ -1,5 +1,6 @@
 """Access points that do not stay put: carried along, or come, gone and moved as the building changes."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,9 @@ import pandas as pd
 from scipy.sparse import csr_array, diags_array
 
 from adaloc.localizer.belief import STOREY_HEIGHT
-from adaloc.localizer.radio_map import REACH, averager, spread_out, strength, with_values
+from adaloc.localizer.preprocessing import UNHEARD, Preprocessor, as_levels
+from adaloc.localizer.radio_map import REACH, RadioMap, averager, spread_out, strength, with_values
+from adaloc.scans import Scans, canonical_name, move_columns
 
 CARRIED_DBM, CARRIED_PLACES = -65.0, 4  # a carried access point is stronger than this, at so many places
 LEAST_FADE = 1.0  # the path-loss exponent; fixed access points have 2 to 4
@@ -20,9 +23,14 @@ PERIODS, LEAST_PERIOD = 32, 30  # times at which a change is sought, and the few
 SWEEPING = 0.35  # of the signal; short of such a change, the readings of gone access points do no harm
 DONORS, DONOR_BLUR = 8, 1.0  # places of newer scans that fill in an old scan; m added to their distance
 BORROWED = 0.1  # with this share of its levels filled in, a scan is a near-copy of its donor
+DRIFT_SCANS = 1000  # compared with the map, evenly drawn from those given
+DRIFT_TOLERANCE = 0.5  # less than TOLERANCE, as a report costs less than a replaced reading
+DUE_SHARE = 0.15  # of the squared strength; with more from changed access points, a new survey is due
+
+Locate = Callable[[csr_array], csr_array]  # from scans to the share of each fingerprint in their ground
 
 
-class Comparison(NamedTuple):
+class Difference(NamedTuple):
     """Each access point's squared strength `before` and `after`, and the squared difference beyond chance."""
 
     before: np.ndarray
@@ -36,7 +44,7 @@ class Comparison(NamedTuple):
         return np.select(cases, ["same", "gone", "new"], "moved")
 
 
-def compare(before: csr_array, after: csr_array, weights: np.ndarray, tolerance: float) -> Comparison:
+def compare(before: csr_array, after: csr_array, weights: np.ndarray, tolerance: float) -> Difference:
     """Two tables of strengths whose rows stand for the same ground. Phones may differ in their gain."""
     old, new, shared = (weights @ (a * b) for a, b in ((before, before), (after, after), (before, after)))
     if (both := shared > 0).any():
@@ -44,7 +52,7 @@ def compare(before: csr_array, after: csr_array, weights: np.ndarray, tolerance:
         old, new = old / gain, new * gain
     unrelated = old + new - 2 * (weights @ before) * (weights @ after) / max(weights.sum(), 1e-12)
     chance = np.maximum(tolerance * unrelated, LEAST_TOLERANCE * (old + new))
-    return Comparison(old, new, old + new - 2 * shared - chance)
+    return Difference(old, new, old + new - 2 * shared - chance)
 
 
 def find_carried(levels: csr_array, labels: pd.DataFrame, zero_dbm: float) -> np.ndarray:
@@ -62,9 +70,8 @@ def find_carried(levels: csr_array, labels: pd.DataFrame, zero_dbm: float) -> np
         centre = np.median(where[dbm >= np.quantile(dbm, 0.9)], axis=0)
         distances = np.linalg.norm(where - centre, axis=1) + 1
         near, far = distances <= np.quantile(distances, 0.25), distances >= np.quantile(distances, 0.75)
-        fade = (
-            dbm[near].mean() - dbm[far].mean() + dbm.std() * np.sqrt(8 / len(dbm))
-        )  # and its standard error
+        standard_error = dbm.std() * np.sqrt(8 / len(dbm))
+        fade = dbm[near].mean() - dbm[far].mean() + standard_error
         least = 10 * LEAST_FADE * np.log10(distances[far].mean() / distances[near].mean())
         carried[column] = dbm[far].mean() > CARRIED_DBM and distances[far].mean() > REACH and fade < least
     return carried & labels["placed"].any() & ~carried[counts > 0].all()
@@ -145,3 +152,39 @@ def update(levels: csr_array, labels: pd.DataFrame) -> tuple[csr_array, np.ndarr
     updated = updated.copy()
     updated.eliminate_zeros()
     return updated.sorted_indices(), changed_after > 0, donors
+
+
+def _compared(levels: csr_array, ignored: np.ndarray, radio_map: RadioMap, locate: Locate) -> Difference:
+    """What the map holds where the scans are believed to be, against what they heard."""
+    trusted, _ = move_columns(levels, np.where(ignored, -1, np.arange(len(ignored))), len(ignored))
+    expected = locate(trusted) @ (radio_map.strength_table() / radio_map.importance).tocsr()
+    located = np.diff(trusted.indptr) > 0
+    return compare(
+        expected, with_values(levels, strength(levels.data)), located.astype(float), DRIFT_TOLERANCE
+    )
+
+
+def find_drift(scans: Scans, preprocessor: Preprocessor, radio_map: RadioMap, locate: Locate) -> pd.DataFrame:
+    """See `Localizer.drift`."""
+    sample = scans.take(np.flatnonzero(scans.heard)[:: 1 + len(scans) // DRIFT_SCANS])
+    levels = preprocessor.read(sample).levels
+    found = _compared(levels, np.zeros(levels.shape[1], bool), radio_map, locate)
+    if (suspects := found.status != "same").any():  # they misplace the scans that judge the others
+        found = _compared(levels, suspects, radio_map, locate)
+    status = np.where(found.status == "new", "moved", found.status)  # it was mapped, but elsewhere
+
+    columns, known = preprocessor.columns, preprocessor.access_points.canonical
+    names = np.arange(len(columns)) if known is None else known
+    given = names if scans.names is None or known is None else scans.names.map(canonical_name)
+    targets, heard = preprocessor.targets(scans), np.bincount(scans.dbm.indices, minlength=scans.shape[1])
+    counts = np.bincount(targets[targets >= 0], heard[targets >= 0], len(status)).astype(int)
+    mapped = pd.DataFrame({"status": status, "scans": counts}).iloc[columns[columns >= 0]]
+    is_new = (targets == UNHEARD) & (heard > 0)
+    new = pd.DataFrame({"status": "new", "scans": heard[is_new]}, index=given[is_new])
+    table = pd.concat([mapped.set_axis(names[columns >= 0]), new]).sort_index().rename_axis("access_point")
+
+    unmapped = as_levels(sample.dbm, preprocessor.zero_dbm).data[is_new[sample.dbm.indices]]
+    novel, sizes = float((strength(unmapped) ** 2).sum()), np.maximum(found.before, found.after)
+    share = (sizes[status != "same"].sum() + novel) / max(sizes.sum() + novel, 1e-9)
+    table.attrs = {"changed_share": float(share), "survey_due": bool(share > DUE_SHARE)}
+    return table

@@ -12,14 +12,14 @@ from scipy.spatial import KDTree
 from adaloc.floorplan import FloorPlan
 from adaloc.labels import PLACE
 from adaloc.localizer.model import Localizer
-from adaloc.methods.areas import enclose, locate, xy
+from adaloc.methods.areas import enclose, rooms_at, xy
 from adaloc.projection import projection_of, with_degrees
 from adaloc.survey import Survey, far_outside
 
 FLOOR = ["building", "floor"]
 MARGIN = 1.0  # m beyond the outline that still count as inside
-FAR = 50.0  # m; scans with the same strongest access point are rarely further apart
-REACH = 5.0  # m; ground this near to a scan is covered
+MISPLACED = 50.0  # m; scans with the same strongest access point are rarely further apart
+COVERED = 5.0  # m; ground this near to a scan is covered
 APART = 10.0  # m between suggested stops
 SUSPECT = [
     "far from the rest of their floor",
@@ -73,7 +73,7 @@ def _misplaced(labels: pd.DataFrame, strongest: np.ndarray) -> np.ndarray:
     alike = labels.groupby(strongest)
     offsets = labels[["x", "y", "floor"]] - alike[["x", "y", "floor"]].transform("median")
     distances, size = np.hypot(offsets["x"], offsets["y"]), alike["floor"].transform("size")
-    far = distances > np.maximum(FAR, 5 * distances.groupby(strongest).transform("quantile", 0.75))
+    far = distances > np.maximum(MISPLACED, 5 * distances.groupby(strongest).transform("quantile", 0.75))
     other_floor = offsets["floor"].abs() > 2  # a signal does cross an atrium
     other_building = labels.groupby([strongest, "building"])["floor"].transform("size") < 0.1 * size
     return ((size >= 5) & (far | other_floor | other_building)).to_numpy()
@@ -162,17 +162,15 @@ def review(
     places = model.fit(placed.scans, placed.labels).places_ if len(placed) else placed.labels
     grids, advice = {}, {}
     for key, labels in survey.labels.groupby(FLOOR):
-        own_plan, building = (
-            plans.get(key) or FloorPlan(np.empty((0, 4))),
-            places[places["building"] == key[0]],
-        )
+        own_plan = plans.get(key) or FloorPlan(np.empty((0, 4)))
+        building = places[places["building"] == key[0]]
         own = building[building["floor"] == key[1]]
         if own.empty:
             advice[key] = _fewest_scans(labels, own_plan, stops)
             continue
         outline = own_plan.outline or enclose(xy(building), "concave").buffer(MARGIN)
         cells = grids[key] = _grid(outline, own)
-        near = cells["gap_m"] <= REACH
+        near = cells["gap_m"] <= COVERED
         floors.loc[key, "covered_m2"] = near.mean() * outline.area
         floors.loc[key, "covered"] = 100 * near.mean() if own_plan.outline else np.nan
         floors.loc[key, "error_m"] = own["error"].mean()
@@ -216,16 +214,16 @@ def _grid(outline: shapely.Geometry, places: pd.DataFrame) -> pd.DataFrame:
     if len(tested):
         nearest = KDTree(xy(tested)).query(xy(cells), k=range(1, min(8, len(tested)) + 1))[1]
         cells["error_m"] = np.where(
-            cells["gap_m"] <= REACH, tested["error"].to_numpy()[nearest].mean(axis=1), np.nan
+            cells["gap_m"] <= COVERED, tested["error"].to_numpy()[nearest].mean(axis=1), np.nan
         )
     return cells
 
 
 def _stops(cells: pd.DataFrame, outline: shapely.Geometry, count: int) -> pd.DataFrame:
     """The middles of the widest gaps for up to half of the stops, then the worst errors."""
-    gaps = cells[cells["gap_m"] > REACH]
+    gaps = cells[cells["gap_m"] > COVERED]
     inside = shapely.distance(shapely.points(xy(gaps)), outline.boundary)
-    gaps = gaps.assign(width=np.minimum(gaps["gap_m"] - REACH, inside))
+    gaps = gaps.assign(width=np.minimum(gaps["gap_m"] - COVERED, inside))
     worse = cells[cells["error_m"] > cells["error_m"].mean()]
     chosen: dict[int, str] = {}
     for reason, ranked, upto in (
@@ -243,9 +241,10 @@ def _stops(cells: pd.DataFrame, outline: shapely.Geometry, count: int) -> pd.Dat
 def _rooms(stops: pd.DataFrame, labels: pd.DataFrame, plan: FloorPlan) -> np.ndarray:
     """Each stop's room in the plan, or else that of the nearest scan within reach; or None."""
     if plan.rooms:
-        return np.array([*plan.rooms, None])[locate(list(plan.rooms.values()), stops)]
+        return rooms_at(plan, stops)
     named = labels.reindex(columns=["x", "y", "room"]).dropna()
-    return np.array([*named["room"], None])[KDTree(xy(named)).query(xy(stops), distance_upper_bound=REACH)[1]]
+    _, nearest = KDTree(xy(named)).query(xy(stops), distance_upper_bound=COVERED)
+    return np.array([*named["room"], None])[nearest]
 
 
 def _fewest_scans(labels: pd.DataFrame, plan: FloorPlan, count: int) -> pd.DataFrame:

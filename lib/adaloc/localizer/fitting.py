@@ -16,7 +16,7 @@ from adaloc.localizer.predictor import Areas, Predictor, building_numbers, likel
 from adaloc.localizer.radio_map import NEIGHBOURS, RadioMap, build_map, spread_out
 from adaloc.localizer.training import prepare
 from adaloc.localizer.validation import STANDING, Kind, Samples, cross_validate, learn_weights, other_floors
-from adaloc.methods.areas import locate
+from adaloc.methods.areas import rooms_at
 from adaloc.projection import projection_of
 from adaloc.scans import training_set
 
@@ -41,13 +41,10 @@ def _rooms(labels: pd.DataFrame, plans: dict[tuple, FloorPlan | None]) -> np.nda
     """Each scan's room: its label, or else the plan's room that it lies in, or None."""
     rooms = np.array(labels.get("room", [None] * len(labels)), object)
     for (building, floor), plan in plans.items():
-        if plan is not None and plan.rooms:
-            unnamed = ((labels["building"] == building) & (labels["floor"] == floor)).to_numpy() & pd.isna(
-                rooms
-            )
-            rooms[unnamed] = np.array([*plan.rooms, None], object)[
-                locate(list(plan.rooms.values()), labels[unnamed])
-            ]
+        if plan and plan.rooms:
+            here = ((labels["building"] == building) & (labels["floor"] == floor)).to_numpy()
+            unnamed = here & pd.isna(rooms)
+            rooms[unnamed] = rooms_at(plan, labels[unnamed])
     return rooms
 
 
@@ -55,9 +52,7 @@ def _fallback(radio_map: RadioMap, silent: pd.DataFrame) -> np.ndarray:
     """Places evenly drawn from beside the survey's own silent scans, or else from everywhere."""
     places = radio_map.places
     if len(silent):
-        surveyed = pd.DataFrame(radio_map.positions[:, :2], columns=["x", "y"]).assign(
-            storey=radio_map.storeys
-        )
+        surveyed = pd.DataFrame(radio_map.positions, columns=["x", "y", "z"]).assign(storey=radio_map.storeys)
         places = np.sort(KDTree(spread_out(surveyed)).query(spread_out(silent))[1])
     return places[np.linspace(0, len(places) - 1, min(NEIGHBOURS, len(radio_map.places))).round().astype(int)]
 
@@ -102,6 +97,8 @@ def _room_odds(
     belief: Belief, conditions: np.ndarray, outcomes: Outcomes, radio_map: RadioMap, place_rooms: np.ndarray,
     ordinary: np.ndarray, unsurveyed: np.ndarray,
 ) -> np.ndarray:  # fmt: skip
+    if place_rooms.max() < 0:
+        return np.zeros(1 + conditions.shape[1])
     rooms, said = likeliest_rooms(belief, radio_map, place_rooms, outcomes.guessed_storeys)
     hits = (rooms == place_rooms[outcomes.places]) & (outcomes.guessed_storeys == outcomes.true_storeys)
     fair = outcomes.fair(np.unique([radio_map.storeys, place_rooms], axis=1, return_inverse=True)[1])

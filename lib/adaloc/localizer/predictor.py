@@ -13,7 +13,7 @@ from adaloc.errors import InputError
 from adaloc.labels import predictions
 from adaloc.localizer.belief import Belief, believe, conditions_of, estimate
 from adaloc.localizer.calibration import Calibration, confidences
-from adaloc.localizer.drift import find_drift
+from adaloc.localizer.changes import find_drift
 from adaloc.localizer.features import CONDITIONS, FEATURES, weigh
 from adaloc.localizer.preprocessing import Preprocessor
 from adaloc.localizer.radio_map import RadioMap, averager

@@ -5,13 +5,13 @@ import json
 import os
 import zipfile
 import zlib
+from dataclasses import asdict
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 import pandas as pd
 import shapely
-from scipy.sparse import csr_array
 
 from adaloc.errors import InputError
 from adaloc.export import replacing
@@ -21,7 +21,7 @@ from adaloc.localizer.predictor import RETIRED, Areas, Predictor
 from adaloc.localizer.preprocessing import CARRIED, Preprocessor
 from adaloc.localizer.radio_map import NEIGHBOURS, RadioMap
 from adaloc.projection import Projection
-from adaloc.scans import AccessPoints, Scans, positional_names
+from adaloc.scans import AccessPoints, positional_names
 
 FORMAT, VERSION = "adaloc model", 2
 HEADER = "model.json"
@@ -78,7 +78,7 @@ def _header(site: Predictor, settings: dict[str, Any]) -> dict[str, Any]:
         "storeys": site.storey_names.to_dict("list"),
         "rooms": site.room_names,
         "notes": site.notes,
-        "projection": site.projection and site.projection.to_dict(),
+        "projection": site.projection and asdict(site.projection),
         "polygons": shapely.to_wkb(site.areas.polygons, hex=True).tolist(),
         **{name: None if np.isnan(value := _field(site, name)) else float(value) for name in NUMBERS},
     }
@@ -204,14 +204,11 @@ def _unpack(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Predictor:
     _require(names is None or len(names) == count, "access points")
     if names is not None:
         names = pd.Index(names, name=header["columns_title"])
+    storeys = pd.DataFrame(header["storeys"])[["building", "floor", "placed"]]
     site = Predictor(
-        preprocessor=Preprocessor(
-            AccessPoints(Scans(csr_array((0, count)), names, None)), **parts["preprocessor"]
-        ),
+        preprocessor=Preprocessor(AccessPoints(names, count), **parts["preprocessor"]),
         radio_map=RadioMap(**parts["radio_map"]),
-        storey_names=pd.DataFrame(header["storeys"])[["building", "floor", "placed"]].astype(
-            {"placed": bool}
-        ),
+        storey_names=storeys.astype({"placed": bool}),
         room_names=list(header["rooms"]),
         projection=header["projection"] and Projection(**header["projection"]),
         areas=Areas(shapely.from_wkb(header["polygons"]), **parts["areas"]),
@@ -230,13 +227,8 @@ def is_model(path: Path) -> bool:
     return start.startswith(b"PK") and start.endswith(HEADER.encode())
 
 
-def read_model(path: str | Path) -> Predictor:
-    """What is needed to predict, without the second that importing scikit-learn takes."""
-    return read_file(path)[0]
-
-
 def read_file(path: str | Path) -> tuple[Predictor, dict[str, Any]]:
-    """The site in a model file, and the settings that it was fitted with."""
+    """The site in a model file, and the settings that it was fitted with. It imports no scikit-learn."""
     file = Path(path).expanduser()
     if not file.is_file():
         raise InputError(f"There is no model file at {path}. Make one with `adaloc fit SURVEY -o MODEL`.")
@@ -255,10 +247,8 @@ def read_file(path: str | Path) -> tuple[Predictor, dict[str, Any]]:
             arrays = _arrays(archive)
         if header["version"] == 1:
             _from_version_1(header, arrays)
-        return _unpack(header, arrays), {
-            "lam": float(header["lam"]),
-            "keep_outliers": header["keep_outliers"],
-        }
+        settings = {"lam": float(header["lam"]), "keep_outliers": header["keep_outliers"]}
+        return _unpack(header, arrays), settings
     except InputError:
         raise
     except PermissionError:

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from adaloc.errors import InputError
+from adaloc.errors import InputError, listed
 from adaloc.localizer.changes import find_carried, find_periods, update
 from adaloc.localizer.preprocessing import CARRIED, UNHEARD, Preprocessor, as_levels
 from adaloc.localizer.radio_map import group_scans, scan_weights, with_values
 from adaloc.localizer.visits import find_copies, find_places, find_visits
-from adaloc.scans import AccessPoints, Scans, move_columns
+from adaloc.scans import Scans, move_columns
 from adaloc.survey import far_outside
 
 
@@ -31,12 +31,6 @@ class Training(NamedTuple):
     copies: csr_array
     silent: pd.DataFrame
     notes: list[str]
-
-
-def listed(names: Any, most: int = 5) -> str:
-    """The first few names, for a note."""
-    shown = ", ".join(map(str, names[:most]))
-    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
 
 
 def _usable(scans: Scans, labels: pd.DataFrame, keep_outliers: bool) -> tuple[np.ndarray, list[str]]:
@@ -77,7 +71,7 @@ def _seconds(times: pd.Series) -> pd.Series:
     except (TypeError, ValueError):
         raise InputError(
             "Expected times as datetimes, seconds or text like 2024-01-15 10:00; "
-            f"found {listed(times.to_numpy(), 2)}. adaloc.read_survey reads other spellings."
+            f"found {listed(times.iloc[:2])}. adaloc.read_survey reads other spellings."
         ) from None
     return (times - times.min()).dt.total_seconds()
 
@@ -115,7 +109,7 @@ def prepare(scans: Scans, given: pd.DataFrame, keep_outliers: bool = False) -> T
     given = given.reindex(columns=["x", "y", "z", "building", "floor", "room", "device", "walk", "time"])
     usable, notes = _usable(scans, given, keep_outliers)
     scans, given = scans.take(usable), given[usable].reset_index(drop=True)
-    labels, access_points = _numbered(given), AccessPoints(scans)
+    labels, access_points = _numbered(given), scans.access_points
     zero_dbm = float(scans.dbm.data.min() - 1)
     levels = as_levels(scans.dbm, zero_dbm)
     ranks = _column_order(levels, labels, access_points.canonical)

@@ -110,13 +110,10 @@ def scale_features(train: csr_array, test: csr_array) -> tuple[np.ndarray, np.nd
 def fit_predict(
     model: Any, train: csr_array, targets: np.ndarray, test: csr_array, seed: int = 0
 ) -> np.ndarray:
-    """Fit a copy of a model on scans in dB above −110 dBm, and predict the test scans' classes or positions.
-
-    `model` is an estimator, or its name in `AREA_MODELS`.
-    """
+    """Fit a copy of a model on scans in dB above −110 dBm, and predict the test scans' targets."""
     if (targets == targets[0]).all():
         return np.repeat(targets[:1], test.shape[0], axis=0)
     features, test_features = scale_features(train, test)
-    model = seeded(AREA_MODELS[model] if isinstance(model, str) else model, seed)
+    model = seeded(model, seed)
     model.fit(features, targets)
     return np.asarray(model.predict(test_features))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from adaloc.floorplan import FloorPlan
 from adaloc.methods.acs import MIN_AREA
 
 SHAPES = {
@@ -23,7 +24,7 @@ def xy(labels: Any) -> np.ndarray:
 
 def enclose(points: np.ndarray, shape: str = "convex") -> shapely.Polygon:
     """A polygon of at least 1 m² around the points, even if they lie on a line."""
-    area = SHAPES[shape](shapely.multipoints(points))
+    area = SHAPES[shape](shapely.linestrings(np.vstack([points, points[:1]])))  # far quicker than as points
     if area.area < MIN_AREA:
         area = shapely.convex_hull(area).buffer(0.5 + 1e-6, cap_style="square", join_style="mitre")
     return area
@@ -41,6 +42,12 @@ def locate(areas: Sequence[shapely.Polygon], labels: Any, nearest: bool = False)
         point, area = shapely.STRtree(ranked).query_nearest(points[outside])
         np.minimum.at(rank, outside[point], area)
     return np.append(by_size, -1)[rank]
+
+
+def rooms_at(plan: FloorPlan | None, labels: Any) -> np.ndarray:
+    """The name of the plan's room that each x, y lies in, or None."""
+    rooms = plan.rooms if plan else {}
+    return np.array([*rooms, None], object)[locate(list(rooms.values()), labels)]
 
 
 def centres(areas: Sequence[shapely.Polygon]) -> np.ndarray:

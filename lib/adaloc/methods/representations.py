@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from adaloc.errors import InputError, check_fitted, unknown
-from adaloc.scans import AccessPoints, Scans, as_scans
+from adaloc.scans import Scans, as_scans
 
 # Of p, the decibels above `low`, which is the weakest training reading less 1.
 REPRESENTATIONS = {
@@ -37,7 +37,7 @@ class SignalTransformer(TransformerMixin, BaseEstimator):
         scans = as_scans(rss)
         if not scans.dbm.nnz:
             raise InputError(f"None of the {len(scans)} training scans hears an access point.")
-        self.access_points_, self.low_ = AccessPoints(scans), scans.dbm.data.min() - 1
+        self.access_points_, self.low_ = scans.access_points, scans.dbm.data.min() - 1
         self.not_heard_ = float(REPRESENTATIONS[self.representation](0.0, self.low_))
         return self
 

@@ -122,10 +122,8 @@ class Stage:
         features = (signals / self.strongest_).astype(np.float32)
         is_slow = isinstance(getattr(self.model_, "regressor", self.model_), _FASTER_ON_SPARSE)
         if training and is_slow and 0 < features.nnz < 0.1 * np.prod(features.shape):
-            features.indices, features.indptr = (
-                features.indices.astype(np.int32),
-                features.indptr.astype(np.int32),
-            )
+            features.indices = features.indices.astype(np.int32)
+            features.indptr = features.indptr.astype(np.int32)
             return features
         return features.toarray()
 

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable
 from functools import wraps
 from io import BytesIO
+from pathlib import Path
 from typing import Any, ParamSpec
 
 import matplotlib
@@ -60,6 +61,13 @@ def png(figure: Figure, dpi: float = 100) -> bytes:
     image = BytesIO()
     figure.savefig(image, format="png", dpi=dpi, metadata={"Software": None})
     return image.getvalue()
+
+
+def save_vector(figure: Figure, *paths: Path) -> None:
+    """Save as PDF or SVG. Fonts are embedded as TrueType, since publishers refuse Matplotlib's Type 3."""
+    with matplotlib.rc_context({"pdf.fonttype": 42}):
+        for path in paths:
+            figure.savefig(path)
 
 
 class _Shown(Figure):

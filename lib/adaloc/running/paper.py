@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from adaloc.errors import InputError, UnavailableError
 from adaloc.experiments import klus
-from adaloc.experiments.benchmark import PUBLIC_SETS as SCORED_SETS
+from adaloc.experiments.benchmark import PUBLIC_SETS
 from adaloc.jobs import RESUMING_SINCE
 from adaloc.running.notebooks import find
 from adaloc.running.report import write_report
@@ -22,7 +22,6 @@ from adaloc.running.runs import Step, run, with_overrides
 from adaloc.sources.datasets import DATASETS
 from adaloc.sources.downloads import fetch
 
-PUBLIC_SETS = ["DSI1", "DSI2", *klus.DATASETS]
 SEEDS = {"repeats": 3}
 FLOORS: dict[str, dict[str, Any]] = {
     "tampere-0": {"site": "tampere", "floor": 0},
@@ -37,7 +36,7 @@ LOCALIZER = {"rival": "DNN", "folds": 5, "walked": "mall", "baselines": ["1NN", 
 
 def paper_steps(staged: Path) -> list[Step]:
     """A step follows those whose fits it reuses, and short ones come late, to keep both kernels busy."""
-    tampere, scored = FLOORS["tampere-0"], {"datasets": [*SCORED_SETS, "mall"]}
+    tampere, scored = FLOORS["tampere-0"], {"datasets": [*PUBLIC_SETS, "mall"]}
     return [
         Step(find("04"), {"datasets": klus.DATASETS} | SEEDS),
         Step(find("09"), scored | {"leaderboard": True}),
@@ -131,7 +130,7 @@ def _fetch_all(earlier: dict[str, Any]) -> dict[str, Any]:
     """The checksum of each data file, and the sets left out. Losing a set that was there is an error."""
     checksums: dict[str, str] = {}
     left_out = []
-    for name in [*PUBLIC_SETS, "mall", "library"]:
+    for name in dict.fromkeys([*PUBLIC_SETS, *klus.DATASETS, "mall", "library"]):
         try:
             checksums |= {
                 file: hashlib.sha256(fetch(file).read_bytes()).hexdigest()

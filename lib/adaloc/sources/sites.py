@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from adaloc.errors import InputError, UnavailableError
+from adaloc.errors import InputError, UnavailableError, listed
 from adaloc.floorplan import FloorPlan
 from adaloc.labels import floor_number
 from adaloc.methods.areas import enclose, xy
@@ -17,8 +17,6 @@ from adaloc.readers.plans import read_plan
 from adaloc.readers.surveys import read_survey
 from adaloc.sources.datasets import DATASETS, load_dataset, one_floor, registered
 from adaloc.survey import Survey, far_outside
-
-NAMED_OUTLIERS = 10  # a note lists no more
 
 
 @dataclass(frozen=True)
@@ -74,10 +72,9 @@ def _without(survey: Survey, outside: np.ndarray, role: str) -> Survey:
         return survey
     points = xy(survey.labels)
     named = [f"{row + 1} at ({points[row, 0]:.1f}, {points[row, 1]:.1f})" for row in np.flatnonzero(outside)]
-    more = f" and {len(named) - NAMED_OUTLIERS} more" if len(named) > NAMED_OUTLIERS else ""
     note = (
         f"Left out for lying far outside the rest of their floor: {role} scan "
-        f"{', '.join(named[:NAMED_OUTLIERS])}{more}. --keep-outliers, or keep_outliers=True, keeps them."
+        f"{listed(named, 10)}. --keep-outliers, or keep_outliers=True, keeps them."
     )
     return replace(survey.take(~outside), notes=(*survey.notes, note))
 

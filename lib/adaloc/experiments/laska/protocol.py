@@ -28,7 +28,7 @@ from adaloc.scans import NOT_HEARD
 from adaloc.sources.sites import Site
 from adaloc.survey import Survey
 
-Areas = list[shapely.Polygon]
+Polygons = list[shapely.Polygon]
 ALL_SCANS = -1  # the `cut` of areas that were drawn from all scans, and not from one training fold
 
 
@@ -36,7 +36,7 @@ class Trial(NamedTuple):
     """One segmentation and one fold. `keys` name it; trials with equal keys share their areas."""
 
     keys: dict[str, Any]
-    areas: Areas
+    areas: Polygons
     train: np.ndarray
     test: np.ndarray
 
@@ -63,7 +63,7 @@ def trials(
     split: str = "paper",
     folds: int = 5,
     seeds: Iterable[int] = (0,),
-    redraw: Callable[[Survey, Areas], Areas] | None = None,
+    redraw: Callable[[Survey, Polygons], Polygons] | None = None,
 ) -> Iterator[Trial]:
     """The folds of every segmentation of these scans. Only the "paper" split lets test scans shape areas.
 
@@ -71,7 +71,7 @@ def trials(
     task. `redraw(scans, areas)` puts a rival's areas in the place of LDCE's.
     """
 
-    def cut(part: np.ndarray) -> dict[str, Areas]:
+    def cut(part: np.ndarray) -> dict[str, Polygons]:
         fitted = segment(site, ldce, pool, rows=part, share=len(part) / len(rows), strict=False)
         if redraw:
             return {name: redraw(site.survey.take(part), each.areas_) for name, each in fitted.items()}

@@ -1,6 +1,7 @@
 """The paper's tables, from stored predictions. Nothing here trains, so another λ costs nothing."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import shapely
 from sklearn.metrics import f1_score
 
 from adaloc.experiments.laska.protocol import ALL_SCANS, AreaResults
-from adaloc.experiments.statistics import ranking
+from adaloc.experiments.statistics import margins
 from adaloc.methods.acs import acs, exponents
 
 
@@ -110,9 +111,14 @@ def select(scores: pd.DataFrame) -> pd.DataFrame:
 
 def model_ranking(results: AreaResults, order: list[str]) -> pd.DataFrame:
     """The differences in accuracy between neighbours in `order`, and whether they are within noise."""
-    segmentations = _marked(results).query("inside").groupby("segmentation", sort=False)
-    tables = {name: ranking(scans, order, ["scan"], "right") for name, scans in segmentations}
-    return pd.concat(tables, names=["segmentation", None]).reset_index(0).reset_index(drop=True)
+    scans = _marked(results).query("inside and model in @order")
+    pairs = list(pairwise(model for model in order if model in set(scans["model"])))
+    rows = []
+    for segmentation, own in scans.groupby("segmentation", sort=False):
+        leads = margins(own, "right", ["scan"]).set_index(["first", "second"])
+        rows += [(segmentation, *pair, *leads.loc[pair, ["lead", "ci"]]) for pair in pairs]
+    table = pd.DataFrame(rows, columns=["segmentation", "first", "second", "difference", "ci"])
+    return table.assign(within_noise=table["difference"].abs() <= table["ci"])
 
 
 def position_scores(errors: pd.DataFrame) -> pd.DataFrame:

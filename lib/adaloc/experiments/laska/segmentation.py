@@ -116,9 +116,7 @@ def segment(
     fitted = segmentation_pool(broadest, sizes.values(), *floor)
     for name, (low, high) in sizes.items():
         if strict and (low, high) not in fitted:
-            clone(broadest).set_params(min_members=low, stop_size=high).fit(
-                *floor
-            )  # says why, if it has none
+            clone(broadest).set_params(min_members=low, stop_size=high).fit(*floor)  # raises if it has none
             raise NoAreasError(
                 f"The {name} segmentation has one area, which leaves nothing to classify. "
                 f"Lower eps, or stop_size (now {high})."

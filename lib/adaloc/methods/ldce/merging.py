@@ -99,9 +99,8 @@ class _Grid(NamedTuple):
 
 @kernel
 def _cell(grid: _Grid, centres: np.ndarray, a: int) -> tuple[int, int]:
-    return int((centres[a, 0] - grid.corner[0]) / grid.cell), int(
-        (centres[a, 1] - grid.corner[1]) / grid.cell
-    )
+    x, y = centres[a, 0] - grid.corner[0], centres[a, 1] - grid.corner[1]
+    return int(x / grid.cell), int(y / grid.cell)
 
 
 @kernel

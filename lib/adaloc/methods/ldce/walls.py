@@ -43,9 +43,9 @@ def _straddles(
     ax: float, ay: float, bx: float, by: float, cx: float, cy: float, dx: float, dy: float
 ) -> bool:
     """Whether c and d do not lie strictly on one side of the line through a and b."""
-    return ((bx - ax) * (cy - ay) - (by - ay) * (cx - ax)) * (
-        (bx - ax) * (dy - ay) - (by - ay) * (dx - ax)
-    ) <= 0
+    side_of_c = (bx - ax) * (cy - ay) - (by - ay) * (cx - ax)
+    side_of_d = (bx - ax) * (dy - ay) - (by - ay) * (dx - ax)
+    return side_of_c * side_of_d <= 0
 
 
 @kernel
@@ -67,9 +67,8 @@ def walls_between(grid: WallGrid, ax: float, ay: float, bx: float, by: float) ->
                 cx, cy, dx, dy = walls[w, 0], walls[w, 1], walls[w, 2], walls[w, 3]
                 if max(cx, dx) < left or min(cx, dx) > right or max(cy, dy) < bottom or min(cy, dy) > top:
                     continue
-                count += _straddles(ax, ay, bx, by, cx, cy, dx, dy) and _straddles(
-                    cx, cy, dx, dy, ax, ay, bx, by
-                )
+                if _straddles(ax, ay, bx, by, cx, cy, dx, dy):
+                    count += _straddles(cx, cy, dx, dy, ax, ay, bx, by)
     return count
 
 

@@ -16,7 +16,7 @@ from adaloc.errors import InputError, unknown
 from adaloc.labels import floor_level, looks_like_degrees
 from adaloc.readers.surveys import cells, columns
 from adaloc.readers.surveys.columns import METRES, WALL_COLUMNS, plain_name
-from adaloc.readers.surveys.reading import Reading, listed
+from adaloc.readers.surveys.reading import Reading, quoted
 from adaloc.readers.surveys.tables import has_header, read_tables
 
 TABLES = (".csv", ".tsv", ".txt", ".xlsx")
@@ -81,7 +81,7 @@ def on_floor(drawing: pd.DataFrame, floor: Any, file: Path) -> pd.DataFrame:
     if not chosen:
         missing = "" if floor is None else f", but not {floor}"
         raise InputError(
-            f"{file.name} has the floors {listed(names)}{missing}. "
+            f"{file.name} has the floors {quoted(names)}{missing}. "
             "Choose one with floor= (--plan-floor NAME)."
         )
     return drawing[[not own or bool(own & chosen) for own in levels]].reset_index(drop=True)
@@ -105,7 +105,7 @@ def is_wall(drawing: pd.DataFrame, layer: str | None, file: Path) -> pd.Series:
     if len(present) == 1:
         return drawn
     raise InputError(
-        f"{file.name} has the layers {listed(present, 40)}. "
+        f"{file.name} has the layers {quoted(present, 40)}. "
         "Choose the one with the walls as layer= (--layer NAME)."
     )
 
@@ -121,7 +121,7 @@ def _segments(file: Path, unit: str | None) -> pd.DataFrame:
         table = table.set_axis(WALL_COLUMNS, axis="columns")
     names = [plain_name(str(title)) for title in table.columns]
     if any(names.count(name) != 1 for name in WALL_COLUMNS):
-        raise InputError(f"{file.name}: expected the columns x1, y1, x2, y2; found {listed(table.columns)}.")
+        raise InputError(f"{file.name}: expected the columns x1, y1, x2, y2; found {quoted(table.columns)}.")
     ends = [table.iloc[:, names.index(name)] for name in WALL_COLUMNS]
     scales = [UNITS.get(unit or columns.unit(end.name), 1) for end in ends]
     points = np.column_stack([cells.finite_numbers(end, "a coordinate") for end in ends]) * scales

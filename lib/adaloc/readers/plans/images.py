@@ -43,9 +43,8 @@ def _ink(path: Path) -> np.ndarray:
         raise InputError(f"{path.name} cannot be read as an image: {error}") from None
     if picture.mode.startswith(("I", "F")):  # over 8 bits, which Pillow would clip
         picture = Image.fromarray(rescale_intensity(np.asarray(picture), out_range=np.uint8))
-    grey = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA")).convert(
-        "L"
-    )
+    paper = Image.new("RGBA", picture.size, "white")
+    grey = Image.alpha_composite(paper, picture.convert("RGBA")).convert("L")
     if grey.getextrema()[0] == grey.getextrema()[1]:
         raise InputError(f"{path.name} is blank: expected walls that stand out from the background.")
     dark = np.asarray(grey) <= threshold_otsu(hist=np.array(grey.histogram()))

@@ -16,9 +16,8 @@ from adaloc.readers.surveys import cells
 from adaloc.readers.surveys.files import existing, survey_files
 from adaloc.readers.surveys.labels import survey_labels
 from adaloc.readers.surveys.layouts import read_parts
-from adaloc.readers.surveys.reading import NOT_HEARD, Reading, listed
+from adaloc.readers.surveys.reading import NOT_HEARD_MARKS, Reading, quoted
 from adaloc.readers.surveys.signals import joined
-from adaloc.scans import AccessPoints
 from adaloc.survey import Survey
 
 
@@ -68,16 +67,16 @@ def read_survey(
         ignore=[ignore] if isinstance(ignore, str) else ignore,
         access_points=[access_points] if isinstance(access_points, str) else access_points,
         floors=floors or {},
-        not_heard=(*NOT_HEARD, *marks),
+        not_heard=(*NOT_HEARD_MARKS, *marks),
         day_first=day_first,
         decimal=decimal,
     )
     try:
         survey = _read(paths, reading)
     except MemoryError:
-        names = listed(path.name for path in paths)
+        names = quoted(path.name for path in paths)
         raise InputError(f"There is too little memory to read {names}. Split it by building.") from None
-    if like is not None and (AccessPoints(like.scans).columns(survey.scans) < 0).all():
+    if like is not None and (like.scans.access_points.columns(survey.scans) < 0).all():
         raise InputError(
             f"{survey.name} has none of the access points of {like.name}. Are they of the same site?"
         )
@@ -90,7 +89,7 @@ def _read(paths: list[Path], reading: Reading) -> Survey:
     if not parts:
         raise InputError(f"{paths[0].name} holds walls, not scans. Give it as the plan.")
     if len(parts) > 1:
-        reading.note(f"Joined {len(parts)} tables: {listed(cells.source_of(part) for _, part in parts)}.")
+        reading.note(f"Joined {len(parts)} tables: {quoted(cells.source_of(part) for _, part in parts)}.")
     labels = survey_labels([labels for _, labels in parts], reading)
     scans = joined([scans for scans, _ in parts])
     return Survey(scans, labels, paths[0].resolve().stem, notes=tuple(reading.notes))

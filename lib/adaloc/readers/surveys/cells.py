@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from adaloc.errors import InputError
 from adaloc.readers.surveys.columns import unit
-from adaloc.readers.surveys.reading import NOT_HEARD
+from adaloc.readers.surveys.reading import NOT_HEARD_MARKS
 
 MISSING = ("", "NaN", "nan", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "-", "–", "—")
 
@@ -90,7 +90,7 @@ def finite_numbers(column: pd.Series, expected: str, decimal: str | None = None)
 def writes_not_heard(table: pd.DataFrame) -> bool:
     """Whether the table has a number that no signal has, such as 100. If not, blank means not heard."""
     values = (numbers(column, ",") for _, column in table.items())
-    return any(((np.isfinite(each) & (each > 0)) | np.isin(each, NOT_HEARD)).any() for each in values)
+    return any(((np.isfinite(each) & (each > 0)) | np.isin(each, NOT_HEARD_MARKS)).any() for each in values)
 
 
 def _spelled(cell: Any) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from adaloc.errors import InputError, unknown
-from adaloc.readers.surveys.reading import Reading, check_size, listed
+from adaloc.readers.surveys.reading import Reading, check_size, quoted
 from adaloc.scans import is_bssid
 
 # Compared without case, punctuation or unit. Where two columns fit a role, the earlier name wins.
@@ -86,7 +86,7 @@ def find_roles(titles: Sequence[str], source: str, reading: Reading) -> dict[str
             continue
         if len(fitting) > 1 and (role in ("x", "y", "longitude", "latitude") or fitting[0] == fitting[1]):
             raise InputError(
-                f"{source}: the columns {listed(fitting)} could each be {role}. "
+                f"{source}: the columns {quoted(fitting)} could each be {role}. "
                 f'Rename one, or choose with columns={{"{role}": NAME}} (--column {role}=NAME).'
             )
         roles[role] = fitting[0]
@@ -124,7 +124,7 @@ def _given_roles(titles: Sequence[str], source: str, reading: Reading) -> dict[s
             matches = [title for title in titles if is_among(title, [name])]
             if len(matches) != 1:
                 raise InputError(
-                    f'{source}: expected one column "{name}" for {role}, among {listed(titles)}.'
+                    f'{source}: expected one column "{name}" for {role}, among {quoted(titles)}.'
                 )
             roles[role] = matches[0]
     return roles

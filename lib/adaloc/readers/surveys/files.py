@@ -12,7 +12,7 @@ from typing import cast
 from urllib.parse import unquote
 
 from adaloc.errors import InputError
-from adaloc.readers.surveys.reading import Reading, check_size, listed
+from adaloc.readers.surveys.reading import Reading, check_size, quoted
 
 File = Path | zipfile.Path
 
@@ -42,7 +42,7 @@ def survey_files(paths: Sequence[Path], stack: ExitStack, reading: Reading) -> l
     found = {str(file): file for path in paths for file in _below(path, stack, reading)}
     attached = {str(other) for file in found.values() for other in companions(file).values()}
     files = [file for name, file in found.items() if name not in attached]
-    names = listed(path.name for path in paths)
+    names = quoted(path.name for path in paths)
     if not files:
         raise InputError(f"No scans in {names}: expected files that end in {', '.join(SUFFIXES)} or .zip.")
     if reading.coordinates and len(files) > 1:

@@ -11,7 +11,7 @@ from adaloc.labels import complete_labels, floor_level, looks_like_degrees
 from adaloc.projection import Projection, projection_of
 from adaloc.readers.surveys import cells
 from adaloc.readers.surveys.columns import METRES, names_access_point, names_other_thing, unit
-from adaloc.readers.surveys.reading import Reading, listed
+from adaloc.readers.surveys.reading import Reading, quoted
 from adaloc.readers.surveys.times import parse_times
 
 DEGREES = ["longitude", "latitude"]
@@ -54,7 +54,7 @@ def survey_labels(parts: list[pd.DataFrame], reading: Reading) -> pd.DataFrame:
     for name in labels.columns.difference(["time", *NAMED]):
         lacking = [cells.source_of(part) for part in parts if name not in part]
         if lacking:
-            raise InputError(f"{listed(lacking)} has no column for {name}, but the other files have one.")
+            raise InputError(f"{quoted(lacking)} has no column for {name}, but the other files have one.")
     if "longitude" in labels:
         labels = _projected(labels, reading)
     labels["building"] = _buildings(labels["building"], reading.like) if "building" in labels else 0
@@ -81,7 +81,7 @@ def _positions(columns: dict[str, pd.Series], table: pd.DataFrame, reading: Read
     has_degrees = set(DEGREES) <= set(columns)
     if {"x", "y"} <= set(columns) and not (has_degrees and reading.columns.get("longitude")):
         if has_degrees:
-            names = listed(columns[role].name for role in DEGREES)
+            names = quoted(columns[role].name for role in DEGREES)
             reading.note(f"Ignored the columns {names}: there are x and y.")
         return _x_and_y(columns, reading)
     if has_degrees:
@@ -92,7 +92,7 @@ def _positions(columns: dict[str, pd.Series], table: pd.DataFrame, reading: Read
         return {"x": np.nan, "y": np.nan}
     by_room = ' To go by room alone, give columns={"x": None} (--column x=).' if "room" in columns else ""
     raise InputError(
-        f"{cells.source_of(table)} has no position among its columns {listed(table.columns)}. "
+        f"{cells.source_of(table)} has no position among its columns {quoted(table.columns)}. "
         f"Expected x and y, longitude and latitude, or room. Name them with {_NAME_X_Y}, "
         f"or give the file that holds them as coordinates= (--coordinates FILE).{by_room}"
     )
@@ -129,7 +129,7 @@ def _x_and_y(columns: dict[str, pd.Series], reading: Reading) -> dict[str, np.nd
 def _degrees(columns: dict[str, pd.Series], reading: Reading) -> dict[str, np.ndarray]:
     east, north = (cells.finite_numbers(columns[role], "a coordinate", reading.decimal) for role in DEGREES)
     if np.median(np.abs(east)) > 360 or np.median(np.abs(north)) > 360:
-        names = listed(columns[role].name for role in DEGREES)
+        names = quoted(columns[role].name for role in DEGREES)
         reading.note(f"{names} are not degrees: took them as metres.")
         return {"x": east, "y": north}
     advice = f"If these are metres, name them with {_NAME_X_Y}."

@@ -15,7 +15,7 @@ import pandas as pd
 from adaloc.errors import InputError
 from adaloc.readers.surveys import cells
 from adaloc.readers.surveys.files import TEXT, File, read_utf8, readable
-from adaloc.readers.surveys.reading import Reading, listed
+from adaloc.readers.surveys.reading import Reading, quoted
 from adaloc.readers.surveys.times import seconds_of
 
 STALE = 10.0  # seconds; a phone repeats older readings from its cache, though it has moved on
@@ -87,7 +87,7 @@ def logs_table(files: Sequence[File], kind: Format, reading: Reading) -> pd.Data
             )
     if table.empty:
         where = " between two marks" if scans else ""
-        raise InputError(f"No Wi-Fi scans{where} in {listed(file.name for file in files)}.")
+        raise InputError(f"No Wi-Fi scans{where} in {quoted(file.name for file in files)}.")
     if stale := table["rss"].isna().sum():
         reading.note(f"Dropped {stale:,} of {len(table):,} readings as cached: over {STALE:g} s old.")
     if "site" in table and table["site"].nunique() > 1:

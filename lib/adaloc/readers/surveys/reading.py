@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from adaloc.errors import InputError
+from adaloc.errors import InputError, listed
 
-NOT_HEARD = (100, -110, -200)
+NOT_HEARD_MARKS = (100, -110, -200)
 LIMITS = {
     "scans": 2_000_000,
     "readings": 50_000_000,  # rows of a long table
@@ -29,7 +29,7 @@ class Reading:
     ignore: Sequence[str] = ()
     access_points: Sequence[str] = ()
     floors: Mapping[str, int] = field(default_factory=dict)
-    not_heard: Sequence[float] = NOT_HEARD
+    not_heard: Sequence[float] = NOT_HEARD_MARKS
     day_first: bool | None = None
     decimal: str | None = None
     notes: list[str] = field(default_factory=list)
@@ -47,9 +47,6 @@ def check_size(name: str, count: int, unit: str) -> None:
         )
 
 
-def listed(names: Iterable[object], most: int = 12) -> str:
-    """Names in quotes, for a message; a long list keeps its two ends."""
-    quoted = [f'"{str(name)[:60]}"' for name in names]
-    if len(quoted) > most:
-        quoted[3 : 3 - most] = [f"({len(quoted) - most} more)"]
-    return ", ".join(quoted)
+def quoted(names: Iterable[object], most: int = 12) -> str:
+    """A file's own names, for a message."""
+    return listed((f'"{str(name)[:60]}"' for name in names), most)

@@ -1,6 +1,7 @@
 """JSON Lines, JSON arrays and nested Parquet: a record for each scan."""
 
 import json
+import re
 from collections.abc import Iterable
 from itertools import chain
 from typing import Any
@@ -17,18 +18,7 @@ from adaloc.readers.surveys.signals import hold_dbm
 
 Signals = list[tuple[Any, Any]]  # access point and dBm
 
-_LABELS = (
-    "position",
-    "pos",
-    "location",
-    "loc",
-    "coordinates",
-    "coords",
-    "label",
-    "labels",
-    "meta",
-    "metadata",
-)
+_LABELS = re.compile("pos(ition)?|loc(ation)?|coord(inate)?s|labels?|meta(data)?", re.I)
 _SIGNALS = ("wifi", "signals", "readings", "aps", "access_points", "networks")
 
 
@@ -114,7 +104,7 @@ def _split(record: dict[str, Any], flat: dict[str, Any], signals: Signals) -> bo
             inner: dict[str, Any] = {}
             is_nested |= _split(value, inner, signals)
             for name, cell in inner.items():  # the x of a "position" is a label; that of a "gyro" is not
-                is_apart = key.lower() not in _LABELS and (role_of(name) or names_other_thing(key))
+                is_apart = not _LABELS.fullmatch(key) and (role_of(name) or names_other_thing(key))
                 flat[f"{key}: {name}" if is_apart or name in flat else name] = cell
     return is_nested
 

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array, vstack
 from adaloc.errors import InputError
 from adaloc.readers.surveys import cells
 from adaloc.readers.surveys.columns import is_among, names_access_point, names_other_thing, plain_name
-from adaloc.readers.surveys.reading import NOT_HEARD, Reading, check_size, listed
+from adaloc.readers.surveys.reading import NOT_HEARD_MARKS, Reading, check_size, quoted
 from adaloc.readers.surveys.times import seconds_of
 from adaloc.scans import Scans, canonical_name, gap_filler, move_columns, unnamed_columns
 
@@ -29,7 +29,7 @@ def wide_signals(table: pd.DataFrame, roles: dict[str, str], reading: Reading) -
     is_signal[is_free] = hold_dbm(table.loc[:, is_free], reading, beside_named=is_signal.any())
     if not is_signal.any():
         raise InputError(
-            f"{source} has no signals among its columns {listed(table.columns)}. Expected a column of dBm "
+            f"{source} has no signals among its columns {quoted(table.columns)}. Expected a column of dBm "
             'for each access point, or the columns "bssid" and "rss"; '
             "name those two with columns= (--column)."
         )
@@ -111,11 +111,11 @@ def hold_dbm(table: pd.DataFrame, reading: Reading, beside_named: bool) -> np.nd
             doubtful.append(title)
     if doubtful:
         raise InputError(
-            f"{cells.source_of(table)}: {listed(doubtful)} could be dBm, but is not named like the other "
+            f"{cells.source_of(table)}: {quoted(doubtful)} could be dBm, but is not named like the other "
             "access points. Give it in access_points= (--access-point NAME) or in ignore= (--ignore NAME)."
         )
     if likely.any():
-        reading.note(f"Took as access points, going by their values: {listed(table.columns[likely])}.")
+        reading.note(f"Took as access points, going by their values: {quoted(table.columns[likely])}.")
     return likely
 
 
@@ -132,7 +132,7 @@ def _looks_like_dbm(values: np.ndarray) -> bool:
 
 def _note_ignored(titles: Sequence[str], reading: Reading) -> None:
     if len(titles):
-        reading.note(f"Ignored the columns {listed(titles, 40)}.")
+        reading.note(f"Ignored the columns {quoted(titles, 40)}.")
 
 
 def _in_order(names: Iterable[str]) -> pd.Index:
@@ -201,7 +201,7 @@ def _strongest(
 
 def _filler(dbm: csr_array, source: str, reading: Reading) -> float | None:
     """0 or a very weak value that may stand for "not heard", unless the user has said what does."""
-    if len(reading.not_heard) > len(NOT_HEARD):
+    if len(reading.not_heard) > len(NOT_HEARD_MARKS):
         return None
     zeros = np.count_nonzero(dbm.data == 0)
     if zeros > min(np.prod(dbm.shape) - dbm.nnz, dbm.nnz / 10):

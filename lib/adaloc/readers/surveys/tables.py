@@ -20,7 +20,7 @@ from adaloc.labels import PLACE
 from adaloc.readers.surveys import cells
 from adaloc.readers.surveys.columns import WALL_COLUMNS, check_shape, is_among, names_access_point, role_of
 from adaloc.readers.surveys.files import RECORDS, SHEETS, SUFFIXES, TEXT, File, lines_of, read_utf8, readable
-from adaloc.readers.surveys.reading import NOT_HEARD, Reading
+from adaloc.readers.surveys.reading import NOT_HEARD_MARKS, Reading
 from adaloc.readers.surveys.records import json_table, records_table
 
 HEAD = 100  # lines in which to look for the header
@@ -89,7 +89,7 @@ def _delimited(data: bytes, name: str, reading: Reading) -> pd.DataFrame:
     problem = f"more than {len(titles)} cells. A cell that holds {delimiter!r} needs quotes around it."
     _require_rows(_rows_of(table.iloc[:, len(titles) :], []), table, problem)
     # Spreadsheets leave out empty last cells. But where not heard is written out, no signal is empty.
-    is_written = any({str(mark) for mark in NOT_HEARD}.intersection(row) for row in rows)
+    is_written = any({str(mark) for mark in NOT_HEARD_MARKS}.intersection(row) for row in rows)
     is_full = delimiter == " " or (is_written and (not named or names_access_point(titles[-1])))
     least = len(titles) if is_full else min(2, len(titles))
     table = _without_blank_lines(table.iloc[:, : len(titles)], data, delimiter, least)
