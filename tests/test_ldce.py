@@ -13,12 +13,12 @@ from sklearn.cluster import DBSCAN
 
 import adaloc
 from adaloc.errors import NoAreasError
+from adaloc.experiments import klus
 from adaloc.experiments.laska import STUDIES
 from adaloc.experiments.robustness import every_floor
 from adaloc.methods.areas import enclose, locate
 from adaloc.methods.ldce import segmentation_pool
 from adaloc.methods.ldce.walls import count_walls
-from adaloc.running.paper import PUBLIC_SETS
 from transcription import plain_ldce
 
 
@@ -144,7 +144,7 @@ def test_derived_settings_cut_grids_and_repeated_positions(spacing, repeats):
 
 
 @pytest.mark.real_data
-@pytest.mark.parametrize("name", ["office", "campus", *PUBLIC_SETS])
+@pytest.mark.parametrize("name", ["office", "campus", "DSI1", "DSI2", *klus.DATASETS])
 def test_derived_settings_cut_every_floor_of_the_registry(name):
     floors = every_floor({name: list(adaloc.load_dataset(name))})
     assert len(floors) and (floors["areas"] >= 2).all() and (floors["inside"] > 0.5).all()
