@@ -9,8 +9,9 @@ ALL := .venv/installed-all
 run: .venv/installed
 	$(BIN)/adaloc run $(ARGS)
 
+# Each core has a worker already, and idle BLAS threads would spin against the others.
 test: $(ALL)
-	$(BIN)/pytest -n auto --dist loadscope --nbval --nbval-current-env --doctest-modules notebooks tests lib $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --dist loadscope --nbval --nbval-current-env --doctest-modules notebooks tests lib $(ARGS)
 
 paper: $(ALL)
 	$(BIN)/adaloc paper $(ARGS)

@@ -38,6 +38,7 @@ if __name__ == "__main__":
         table.add("adaloc fit", case, measure("fit", "scans.csv", "-o", "site.adaloc", runs=2)[0])
         table.add("adaloc predict", case, measure("predict", "site.adaloc", "scans.csv", runs=5)[0])
         table.add("adaloc check", case, measure("check", "scans.csv", "--out", "checked")[0])
+        table.add("adaloc run --no-cache", "the simulated sites", measure("run", "--no-cache")[0])
         for access_points in (15_000, 30_000):
             with get_context("spawn").Pool(1) as apart:  # a child's peak memory starts from its parent's
                 apart.apply(write_long, ("long.csv", 50_000, access_points))
