@@ -51,7 +51,6 @@ def conclusions(paper: str) -> str:
 def evidence(paper: str) -> str:
     table = read("evidence.csv").query("paper == @paper", local_dict={"paper": paper})
     table["conclusion"] = table["conclusion"].mask(table["conclusion"].duplicated(), "")
-    table["found"] = table["found"].str.removeprefix("'")  # which guards a leading minus in a spreadsheet
     table["outcome"] = "[" + table["outcome"] + "](../figures/" + table["path"] + ")"
     return markdown(table[["conclusion", "setting", "outcome", "found"]])
 

@@ -10,6 +10,7 @@ import adaloc
 from adaloc.experiments import claims, conclusions, laska, robustness
 from adaloc.experiments.findings import MALL, PUBLIC, TAMPERE
 from adaloc.experiments.statistics import grows, leaders, margins
+from adaloc.export import read_csv
 from adaloc.folders import SHIPPED
 
 
@@ -125,7 +126,7 @@ def test_each_claim_counts_once():
 def test_the_committed_verdicts_follow_from_real_data_and_none_is_missing(tmp_path):
     ledger, tests = claims.judge(), conclusions.evidence()
     for name, table in {"claims": ledger, "evidence": tests, "conclusions": conclusions.judge(tests)}.items():
-        stored = pd.read_csv(claims.committed(f"{name}.csv"), dtype=str, keep_default_na=False)
+        stored = read_csv(claims.committed(f"{name}.csv"), dtype=str, keep_default_na=False)
         pd.testing.assert_frame_equal(table, stored, check_dtype=False)
     assert ledger.loc[ledger["tolerance"] != "", "ours"].all()
     assert "untested" not in set(tests["outcome"])

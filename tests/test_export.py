@@ -8,7 +8,7 @@ import pytest
 import shapely
 from pyproj import CRS
 
-from adaloc.export import replacing, write_areas, write_csv
+from adaloc.export import read_csv, replacing, write_areas, write_csv
 from adaloc.projection import Projection
 
 
@@ -59,3 +59,10 @@ def test_a_write_that_fails_leaves_the_old_file_and_nothing_else(tmp_path):
         temporary.write_text("ne")
         raise KeyboardInterrupt
     assert list(tmp_path.iterdir()) == [path] and path.read_text() == "old"
+
+
+def test_guarded_text_reads_back_as_it_was(tmp_path):
+    table = pd.DataFrame({"=name": ["-4% saved", "=1+1", "'quoted'", "plain"], "value": [-4, 1, 2, 3]})
+    write_csv(table, tmp_path / "table.csv")
+    assert "'-4% saved" in (tmp_path / "table.csv").read_text("utf-8")
+    pd.testing.assert_frame_equal(read_csv(tmp_path / "table.csv"), table)

@@ -75,6 +75,13 @@ def write_csv(
         safe.to_csv(target, index=index, **options)
 
 
+def read_csv(path: str | Path, **options: Any) -> pd.DataFrame:
+    """A table as it was given to `write_csv`, without the apostrophes. `options` go to pandas."""
+    guard = f"^'(?={_FORMULA.pattern})"
+    table = pd.read_csv(path, **options)
+    return table.replace(guard, "", regex=True).rename(columns=lambda name: re.sub(guard, "", name))
+
+
 def write_areas(
     path: str | Path,
     polygons: Sequence[shapely.Geometry],

@@ -12,6 +12,7 @@ import pandas as pd
 
 from adaloc.errors import InputError
 from adaloc.experiments.findings import FINDINGS
+from adaloc.export import read_csv
 from adaloc.folders import SHIPPED
 
 Folder = str | Path | None
@@ -33,11 +34,11 @@ def committed(path: str, figures: Folder = None) -> Path:
 
 def read(path: str, figures: Folder = None) -> pd.DataFrame:
     """One result table, by its path in `figures`."""
-    return pd.read_csv(committed(path, figures))
+    return read_csv(committed(path, figures))
 
 
 def _texts(file: Path) -> pd.DataFrame:
-    return pd.read_csv(file, dtype=str, keep_default_na=False)
+    return read_csv(file, dtype=str, keep_default_na=False)
 
 
 def published(*papers: str) -> pd.DataFrame:

@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, FileSystemLoader
 
+from adaloc.export import read_csv
 from adaloc.folders import SHIPPED
 from adaloc.running.results import Entry, contents, provenance
 from adaloc.running.tables import WORDS, worded
@@ -76,15 +77,8 @@ def _grouped(rows: Iterable[Entry], key: str) -> dict[str, list[Entry]]:
     return dict(groups)
 
 
-def _read(path: Path, texts: Any) -> pd.DataFrame:
-    """A saved table, without the apostrophes that guard a spreadsheet against formulas."""
-    guard = r"^'(?=\s*[=+\-@])"
-    table = pd.read_csv(path, keep_default_na=False, na_values=[""], dtype=texts)
-    return table.replace(guard, "", regex=True).rename(columns=lambda name: re.sub(guard, "", name))
-
-
 def _rows(path: Path) -> list[Any]:
-    return _read(path, str).fillna("").to_dict("records") if path.exists() else []
+    return read_csv(path, dtype=str, keep_default_na=False).to_dict("records") if path.exists() else []
 
 
 def _output(entry: Entry, folder: Path, embed: bool) -> Entry:
@@ -93,7 +87,8 @@ def _output(entry: Entry, folder: Path, embed: bool) -> Entry:
     if path.suffix == ".png":
         inline = f"data:image/png;base64,{b64encode(path.read_bytes()).decode()}" if embed else None
         return entry | {"image": inline or entry["path"]}
-    table = _read(path, dict.fromkeys(entry.get("texts", []), str))
+    texts = dict.fromkeys(entry.get("texts", []), str)
+    table = read_csv(path, dtype=texts, keep_default_na=False, na_values=[""])
     if entry["simulated"] and "dataset" not in table:
         table = table.drop(columns="site")  # the caption has it
     return entry | _cells(table, entry.get("headers", {}))
